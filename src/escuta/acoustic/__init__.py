@@ -1,0 +1,1 @@
+"""Acoustic models, and the scores they give to frames."""

@@ -1,0 +1,85 @@
+"""Matching frames to the states of a transcript graph."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from escuta.acoustic.model import AcousticModel
+from escuta.acoustic.scorer import on_demand
+from escuta.acoustic.topology import StateGraph, expand
+from escuta.acoustic.tree import tied_states
+from escuta.alignment.transcript_graph import TranscriptGraph
+from escuta.hmm.graph import Graph, Occupancy, Path, forward_backward, viterbi
+
+Result = TypeVar("Result")
+
+BEAM = 100.0
+_MAX_UNPRUNED_CELLS = 20_000_000
+
+
+class Segments(NamedTuple):
+    """The phones of a path: the edge of each, and the frames at which they start and end."""
+
+    edge: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+
+
+@dataclass(frozen=True)
+class Aligner:
+    """One sentence under one model."""
+
+    model: AcousticModel
+    states: StateGraph
+    graph: Graph
+
+    @classmethod
+    def build(cls, transcript: TranscriptGraph, model: AcousticModel) -> "Aligner":
+        columns = tied_states(model.tree, transcript.contexts)
+        states = expand(transcript.phones, columns, model.topology, share=False)
+        return cls(model, states, _emitting_graph(states))
+
+    def best_path(self, features: np.ndarray, beam: float = BEAM) -> Path | None:
+        return self._widening(viterbi, features, beam)
+
+    def posteriors(self, features: np.ndarray, beam: float = BEAM) -> Occupancy | None:
+        return self._widening(forward_backward, features, beam)
+
+    def segments(self, path: Path) -> Segments:
+        nodes = path.states
+        depth = self.states.depth[nodes]
+        # In a left-to-right model only a new phone can move to a state that is no deeper.
+        starts = np.flatnonzero(np.r_[True, (nodes[1:] != nodes[:-1]) & (depth[1:] <= depth[:-1])])
+        ends = np.r_[starts[1:], len(nodes)]
+        return Segments(self.states.edge[nodes[starts]], starts, ends)
+
+    def _widening(
+        self, search: Callable[[Graph, Any, int, float], Result | None], x: np.ndarray, beam: float
+    ) -> Result | None:
+        """Search with wider and wider beams; None if the sentence cannot fit the frames."""
+        if not len(x):
+            return None
+        source = on_demand(self.model.mixtures, x)
+        small = len(x) * len(self.graph.column) < _MAX_UNPRUNED_CELLS
+        for width in (beam, 4 * beam, math.inf if small else 16 * beam):
+            if (result := search(self.graph, source, len(x), width)) is not None:
+                return result
+        return None
+
+
+def _emitting_graph(states: StateGraph) -> Graph:
+    """Turn the arcs from the start junction and to the end one into initial and final weights."""
+    start, end = len(states.column) - 2, len(states.column) - 1
+    source = np.repeat(np.arange(end + 1), np.diff(states.first))
+    opening, closing = source == start, states.target == end
+    initial, final = np.full((2, end + 1), -np.inf)
+    initial[states.target[opening]] = states.log_prob[opening]
+    final[source[closing]] = states.log_prob[closing]
+    inner = ~opening & ~closing
+    first = np.searchsorted(source[inner], np.arange(start + 1)).astype(np.int32)
+    log_prob = states.log_prob[inner]
+    emitting = (array[:start] for array in (states.column, initial, final))
+    return Graph(first, states.target[inner], log_prob, np.exp(log_prob), *emitting)

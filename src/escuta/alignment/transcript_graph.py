@@ -1,0 +1,107 @@
+"""The graph of all the ways in which a known sentence can be spoken."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from escuta.acoustic.model import SIL, SP
+from escuta.acoustic.topology import NO_PHONE, PhoneGraph, phone_graph
+from escuta.acoustic.tree import Position, position
+
+Phones = tuple[int, ...]
+
+NO_WORD = -1
+PAUSE_PROBABILITY = 0.15  # of a full pause between two words
+
+_START, _END = 0, 1
+
+
+class TranscriptGraph(NamedTuple):
+    phones: PhoneGraph
+    contexts: np.ndarray  # of each edge, as `escuta.acoustic.tree` takes them
+    word: np.ndarray  # which word of the sentence each edge is part of, or NO_WORD
+    variant: np.ndarray  # ... and which of its pronunciations
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.junctions: dict[object, int] = {"start": _START, "end": _END}
+        self.edges: list[tuple[int, ...]] = []
+        self.weights: list[float] = []
+
+    def junction(self, *key: object) -> int:
+        return self.junctions.setdefault(key, len(self.junctions))
+
+    def link(self, source: int, target: int, probability: float = 1.0) -> None:
+        self.edges.append((source, target, NO_PHONE, 0, 0, 0, 0, NO_WORD, 0))
+        self.weights.append(math.log(probability))
+
+    def phone(self, source: int, target: int, context: Phones, word: int, variant: int) -> None:
+        self.edges.append((source, target, context[1], *context, word, variant))
+        self.weights.append(0.0)
+
+    def pause(self, source: int, target: int, phone: int) -> None:
+        self.phone(source, target, (SIL, phone, SIL, Position.ALONE), NO_WORD, 0)
+
+
+def transcript_graph(words: Sequence[Sequence[Phones]], *, pauses: bool = True) -> TranscriptGraph:
+    """`words` has each word's pronunciations. Pauses may begin and end the sentence.
+
+    Between words there may be a short pause, across which phones still see each other, or a full
+    one, which is their context. Without `pauses` there is neither, and both ends have a pause.
+    """
+    graph = _Builder()
+    for gap in range(len(words) + 1):
+        # Junction ("after", gap, l, r) follows a word ending in l, and ("before", gap, l, r) comes
+        # before one beginning with r.
+        lasts = sorted({phones[-1] for phones in words[gap - 1]}) if gap else []
+        firsts = sorted({phones[0] for phones in words[gap]}) if gap < len(words) else []
+        _add_gap(graph, gap, lasts, firsts, pauses)
+        if firsts:
+            following = {phones[0] for phones in words[gap + 1]} if gap + 1 < len(words) else set()
+            lefts = sorted({*lasts, SIL} if pauses or not lasts else lasts)
+            rights = sorted({*following, SIL} if pauses or not following else following)
+            for variant, phones in enumerate(words[gap]):
+                _add_word(graph, gap, variant, phones, lefts, rights)
+
+    edges = np.array(graph.edges, np.int32)
+    order = np.argsort(edges[:, 0], kind="stable")
+    edges, kept = edges[order], np.arange(len(graph.junctions)) <= _END
+    phone_edges = phone_graph(edges, np.array(graph.weights)[order], kept)
+    return TranscriptGraph(phone_edges, edges[:, 3:7].copy(), *edges[:, 7:].T.copy())
+
+
+def _add_gap(graph: _Builder, gap: int, lasts: list[int], firsts: list[int], pauses: bool) -> None:
+    chance = PAUSE_PROBABILITY if lasts and firsts else 0.5
+    if pauses or not (lasts and firsts):
+        begin, end = graph.junction("pause", gap), graph.junction("paused", gap)
+        graph.pause(begin, end, SIL)
+        for source in [graph.junction("after", gap, last, SIL) for last in lasts] or [_START]:
+            graph.link(source, begin, chance)
+        for target in [graph.junction("before", gap, SIL, first) for first in firsts] or [_END]:
+            graph.link(end, target)
+    for last in lasts or [SIL]:
+        for first in firsts or [SIL]:
+            source = graph.junction("after", gap, last, first) if lasts else _START
+            target = graph.junction("before", gap, last, first) if firsts else _END
+            if lasts and firsts and pauses:
+                graph.pause(source, middle := graph.junction("short", gap, last, first), SP)
+                graph.link(middle, target, 1 - chance)
+            elif (lasts and firsts) or (pauses and (lasts or firsts)):
+                graph.link(source, target, 1 - chance)
+
+
+def _add_word(
+    graph: _Builder, word: int, variant: int, phones: Phones, lefts: list[int], rights: list[int]
+) -> None:
+    last = len(phones) - 1
+    for k, phone in enumerate(phones):
+        where = position(k, len(phones))
+        for left in [phones[k - 1]] if k else lefts:
+            key = (word, variant, k) if k else ("before", word, left, phone)
+            source = graph.junction(*key)
+            for right in [phones[k + 1]] if k < last else rights:
+                key = (word, variant, k + 1) if k < last else ("after", word + 1, phone, right)
+                graph.phone(source, graph.junction(*key), (left, phone, right, where), word, variant)

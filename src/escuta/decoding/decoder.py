@@ -1,0 +1,98 @@
+"""The two passes joined: from state scores to sentences."""
+
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from escuta.acoustic.model import AcousticModel
+from escuta.decoding.first_pass import FirstPass
+from escuta.decoding.labels import Vocabulary, weights
+from escuta.decoding.lattice import Lattice
+from escuta.decoding.lookahead import Lookahead, new_lookahead, successors
+from escuta.decoding.network import build_network
+from escuta.decoding.stack import StackSearch
+from escuta.decoding.trellis import Hypothesis, Scoring, Trellis
+from escuta.lexicon import Lexicon
+from escuta.lm import LanguageModel
+from escuta.options import DecoderOptions, natural_beam
+
+
+@dataclass(frozen=True)
+class Decoded:
+    sentences: list[Hypothesis]  # the best first; never empty
+    complete: bool  # False if the search failed and this is its best partial result
+    lattice: Lattice | None
+    expansions: int = 0  # of the stack search
+
+
+class Decoder:
+    """Holds what all searches share. Any number of threads may use it, with any options."""
+
+    def __init__(self, acoustic: AcousticModel, lexicon: Lexicon, lm: LanguageModel) -> None:
+        self.acoustic, self.lm = acoustic, lm
+        self.vocabulary = Vocabulary.build(acoustic, lexicon, lm)
+        self._built: dict[tuple, Any] = {}
+        self._lock = threading.Lock()
+
+    def decode(self, blocks: Iterable[np.ndarray], options: DecoderOptions) -> Decoded:
+        """`blocks` are (frames, tied states) log-likelihoods; only the stack search keeps them."""
+        kept = list(blocks) if options.second_pass == "stack" else []
+        search = self.start(options)
+        for block in kept or blocks:
+            search.advance(block)
+        trellis = self.finish(search, options)
+        return self.second_pass(trellis, np.concatenate(kept) if kept else None, options)
+
+    def start(self, options: DecoderOptions) -> FirstPass:
+        network, pseudo = self._network(options)
+        labels, history = self.vocabulary.labels, options.history
+        lm = self._once(("lm", history), lambda: self.lm.automaton(history))
+        arcs = self._once(("successors", len(lm.first)), lambda: successors(lm, labels))
+        try:
+            ahead = self._idle(options).pop()
+        except IndexError:
+            ahead = new_lookahead(lm, labels, arcs, network.sets)
+        return FirstPass(network, pseudo, ahead, options)
+
+    def finish(self, search: FirstPass, options: DecoderOptions) -> Trellis:
+        """End a search, and keep its warm cache for the next."""
+        trellis = search.trellis()
+        self._idle(options).append(search.lookahead)
+        return trellis
+
+    def second_pass(
+        self, trellis: Trellis, table: np.ndarray | None, options: DecoderOptions
+    ) -> Decoded:
+        if not trellis.complete:
+            return Decoded([trellis.best_path()], False, None)
+        scoring = trellis.scoring
+        if options.second_pass != "none":
+            second = weights(options.lm_weight2, options.word_penalty2)
+            scoring = Scoring(self.lm.automaton(), scoring.labels, second)
+        lattice = Lattice.build(trellis, scoring, natural_beam(options.lattice_beam))
+        if options.second_pass == "none":
+            return Decoded([trellis.best_path()], True, lattice)
+        if options.second_pass == "stack" and table is not None:
+            roots = self._network(options)[0].roots
+            search = StackSearch(trellis, table, self.acoustic, roots, scoring, options)
+            return Decoded(*search.run(), lattice, search.expansions)
+        if sentences := lattice.sentences(options.sentences):
+            return Decoded(sentences, True, lattice)
+        return Decoded([trellis.best_path()], False, None)
+
+    def _network(self, options: DecoderOptions) -> Any:
+        exact = options.right_context == "exact"
+        labels = self.vocabulary.labels
+        return self._once(("network", exact), lambda: build_network(self.acoustic, labels, exact))
+
+    def _idle(self, options: DecoderOptions) -> list[Lookahead]:
+        return self._once(("idle", options.right_context == "exact", options.history), list)
+
+    def _once(self, key: tuple, build: Callable[[], Any]) -> Any:
+        with self._lock:
+            if key not in self._built:
+                self._built[key] = build()
+            return self._built[key]

@@ -1,0 +1,207 @@
+"""The trellis as a lattice under the full language model: best sentences and word posteriors."""
+
+import heapq
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from escuta.decoding.trellis import (
+    NO_ROOT,
+    Hypothesis,
+    Scoring,
+    Step,
+    Trellis,
+    acoustic_score,
+    label_score,
+)
+from escuta.hmm.graph import log_add
+from escuta.jit import kernel, tight_kernel
+
+START, FINAL = 0, 1
+
+LINK = np.dtype(
+    [
+        ("score", "f8"),  # acoustic and weighted language model
+        ("source", "i4"),
+        ("target", "i4"),
+        ("label", "i4"),
+        ("start", "i4"),  # frames, as in the trellis
+        ("end", "i4"),
+    ],
+    align=True,
+)
+_NODE = np.dtype([("best", "f8"), ("state", "i4"), ("sibling", "i4")])
+
+
+@dataclass(frozen=True)
+class Lattice:
+    links: np.ndarray  # every link into a node comes before those out of it
+    best: np.ndarray  # the score of the best path to each node
+    scoring: Scoring
+
+    @classmethod
+    def build(cls, trellis: Trellis, scoring: Scoring, beam: float) -> "Lattice":
+        """Keep the words within `beam` of pass 1's best path, and join all that meet."""
+        entries = trellis.entries
+        nodes_in_trellis = int(entries["node"].max()) + 1
+        slack = _slack(entries, nodes_in_trellis, trellis.best)
+        kept = np.flatnonzero(slack <= min(beam, 1e300))[1:]
+        acoustic = _acoustic_scores(entries, kept, trellis.scoring)
+        # One word over one span stands once for each history that pass 1 had; one is enough.
+        keys = entries["label"][kept], entries["node"][entries["back"][kept]], entries["node"][kept]
+        order = np.lexsort((-acoustic, *keys))
+        order = order[np.r_[True, np.diff(np.array(keys)[:, order]).any(axis=0)]]
+        room = 4 * len(order) + 2
+        while True:
+            links, nodes = np.empty(room, LINK), np.empty(room + 2, _NODE)
+            heads = np.full(nodes_in_trellis, -1, np.int32)
+            sizes = _expand(entries, kept[order], acoustic[order], scoring, beam, heads, links, nodes)
+            if sizes[0] < room:
+                return cls(links[: sizes[0]], nodes["best"][: sizes[1]].copy(), scoring)
+            room *= 4
+
+    def sentences(self, count: int) -> list[Hypothesis]:
+        """The best `count` distinct word sequences: A* from the end, with an exact heuristic."""
+        order = np.argsort(self.links["target"], kind="stable")
+        first = np.searchsorted(self.links["target"][order], np.arange(len(self.best) + 1))
+        labels = self.scoring.labels
+        # A hypothesis is a node, the words from there on as a number, and their steps as a chain.
+        heap: list[tuple] = [(-self.best[FINAL], 0, 0.0, FINAL, 0, None)]
+        suffixes: dict[tuple[int, int], int] = {}
+        closed, found, pushed = set(), [], 0
+        while heap and len(found) < count and heap[0][0] < math.inf:
+            _, _, score, node, suffix, chain = heapq.heappop(heap)
+            if (node, suffix) in closed:
+                continue
+            closed.add((node, suffix))
+            if node == START:
+                found.append(Hypothesis(score, _unchained(chain)))
+            for link, source, _, label, start, end in self.links[
+                order[first[node] : first[node + 1]]
+            ].tolist():
+                words, steps, pushed = suffix, chain, pushed + 1
+                if label < labels.end:
+                    words = suffixes.setdefault((labels.word[label], suffix), len(suffixes) + 1)
+                    steps = (Step(label, start, end), chain)
+                # Among equals the newest goes first, so that ties do not all grow side by side.
+                bound = -round(self.best[source] + link + score, 6)
+                heapq.heappush(heap, (bound, -pushed, link + score, source, words, steps))
+        return found
+
+    @cached_property
+    def posteriors(self) -> np.ndarray:
+        """Of each link, with scores brought to the language model's scale."""
+        return _posteriors(self.links, len(self.best), 1 / max(self.scoring.weights.lm, 1))
+
+    def confidences(self, steps: list[Step]) -> list[float]:
+        """For each step, the probability that its word was being said at its middle."""
+        likely = self.posteriors > 1e-4
+        links, posteriors = self.links[likely], self.posteriors[likely]
+        words = self.scoring.labels.word
+        order = np.argsort(words[links["label"]], kind="stable")
+        said, start, end = words[links["label"][order]], links["start"][order], links["end"][order]
+        posteriors, confidences = posteriors[order], []
+        for step in steps:
+            same = slice(*np.searchsorted(said, [words[step.label], words[step.label] + 1]))
+            middle = (step.start + step.end) / 2
+            covers = (start[same] <= middle) & ((middle < end[same]) | (end[same] == step.end))
+            confidences.append(min(1.0, float(posteriors[same] @ covers)))
+        return confidences
+
+
+def _unchained(chain: tuple | None) -> list[Step]:
+    steps = []
+    while chain is not None:
+        step, chain = chain
+        steps.append(step)
+    return steps
+
+
+@kernel
+def _slack(entries: np.ndarray, nodes: int, best: int) -> np.ndarray:
+    """How far the best path through each entry falls below the best of all.
+
+    An entry may take the place of another in its node, at the cost of the difference between them.
+    """
+    least, bar = np.full(nodes, np.inf), np.full(nodes, np.inf)
+    slack = np.empty(len(entries))
+    for k in range(len(entries) - 1, -1, -1):
+        entry = entries[k]
+        if entry.root == NO_ROOT:
+            slack[k] = entries[best].score - entry.score
+        else:
+            slack[k] = max(least[entry.node], bar[entry.node] - entry.score)
+        if k:
+            before = entries[entry.back]
+            least[before.node] = min(least[before.node], slack[k])
+            bar[before.node] = min(bar[before.node], slack[k] + before.score)
+    return slack
+
+
+@kernel
+def _acoustic_scores(entries: np.ndarray, kept: np.ndarray, first_pass: Scoring) -> np.ndarray:
+    scores = np.empty(len(kept))
+    for k in range(len(kept)):
+        scores[k] = acoustic_score(entries, kept[k], first_pass)
+    return scores
+
+
+@tight_kernel
+def _expand(
+    entries: np.ndarray,
+    kept: np.ndarray,
+    acoustic: np.ndarray,
+    scoring: Scoring,
+    beam: float,
+    heads: np.ndarray,
+    links: np.ndarray,
+    nodes: np.ndarray,
+) -> tuple[int, int]:
+    """Split each trellis node by language model state; `heads` starts the list of its parts."""
+    nodes[START].best, nodes[START].state, nodes[START].sibling = 0.0, scoring.lm.start, -1
+    nodes[FINAL].best, heads[0] = -np.inf, START
+    link_count, node_count = 0, 2
+    for k in range(len(kept)):
+        entry = entries[kept[k]]
+        before, floor = entries[entry.back], -np.inf
+        source = heads[before.node]
+        while source >= 0:
+            floor, source = max(floor, nodes[source].best - beam), nodes[source].sibling
+        source = heads[before.node]
+        while source >= 0:
+            score, state = label_score(scoring, nodes[source].state, entry.label)
+            if nodes[source].best >= floor and score > -np.inf:
+                if link_count == len(links):
+                    return link_count, node_count
+                target = FINAL if entry.root == NO_ROOT else heads[entry.node]
+                while target > FINAL and nodes[target].state != state:
+                    target = nodes[target].sibling
+                if target < 0:
+                    target, node_count = node_count, node_count + 1
+                    node = nodes[target]
+                    node.best, node.state, node.sibling = -np.inf, state, heads[entry.node]
+                    heads[entry.node] = target
+                link, link_count = links[link_count], link_count + 1
+                link.score, link.source, link.target = score + acoustic[k], source, target
+                link.label, link.start, link.end = entry.label, before.frame, entry.frame
+                nodes[target].best = max(nodes[target].best, nodes[source].best + link.score)
+            source = nodes[source].sibling
+    return link_count, node_count
+
+
+@kernel
+def _posteriors(links: np.ndarray, nodes: int, scale: float) -> np.ndarray:
+    forward, backward = np.full(nodes, -np.inf), np.full(nodes, -np.inf)
+    forward[START] = backward[FINAL] = 0.0
+    for link in links:
+        arriving = forward[link.source] + scale * link.score
+        forward[link.target] = log_add(forward[link.target], arriving)
+    posteriors = np.empty(len(links))
+    for k in range(len(links) - 1, -1, -1):
+        link = links[k]
+        onward = scale * link.score + backward[link.target]
+        backward[link.source] = log_add(backward[link.source], onward)
+        posteriors[k] = math.exp(forward[link.source] + onward - forward[FINAL])
+    return posteriors

@@ -1,0 +1,188 @@
+"""Language model look-ahead: the best probability among the words that a node can still reach.
+
+Nothing is tabulated for a history. A node reaches a few ranges of labels, a history's successors
+are sorted by label, and the best of their overlap is found on demand and cached.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from escuta.acoustic.topology import StateGraph
+from escuta.decoding.labels import Labels, label_log_prob
+from escuta.jit import inlined, kernel
+from escuta.lm.automaton import NO_STATE, Automaton, lower_bound
+from escuta.lm.ngram import MAX_ORDER
+
+_CACHE_BITS = 17
+_RUN = 16  # successors that one entry of `run_best` covers
+
+ANSWER = np.dtype(
+    [
+        ("state", "i4"),
+        ("key", "i4"),  # a set of labels, or ~label
+        ("next", "i4"),  # for a set, the longest history that matters; for a label, the one after
+        ("best", "f4"),  # the log probability from `state`
+        ("paid", "f4"),  # how much of it is back-off on the way to `next`
+    ]
+)
+
+
+class LabelSets(NamedTuple):
+    """Set s is the labels in the sorted, disjoint ranges[first[s]:first[s + 1]]."""
+
+    first: np.ndarray
+    ranges: np.ndarray
+
+
+class Successors(NamedTuple):
+    """An automaton's arcs with a label in place of each word, sorted by label in each state."""
+
+    first: np.ndarray
+    label: np.ndarray
+    log_prob: np.ndarray
+    run_best: np.ndarray
+
+
+class Lookahead(NamedTuple):
+    lm: Automaton
+    labels: Labels
+    successors: Successors
+    sets: LabelSets
+    cache: np.ndarray
+    chain: np.ndarray  # room for a state and its shorter ones
+
+
+def label_sets(
+    states: StateGraph, edge_ranges: np.ndarray, labels: int
+) -> tuple[np.ndarray, LabelSets]:
+    """The set that each emitting node reaches through its edges, and the distinct sets."""
+    edge, depth = np.nonzero(states.edge_nodes >= 0)
+    node, (low, high) = states.edge_nodes[edge, depth].astype(np.int64), edge_ranges[edge].T
+    order = np.argsort(node * (labels + 1) + low, kind="stable")
+    node, low, high = node[order], low[order], high[order]
+    # Join the ranges of a node that touch or overlap.
+    reached = np.maximum.accumulate(node * (labels + 1) + high) - node * (labels + 1)
+    opens = np.flatnonzero(np.r_[True, (node[1:] != node[:-1]) | (low[1:] > reached[:-1])])
+    node, low, high = node[opens], low[opens], reached[np.r_[opens[1:], len(node)] - 1]
+    # Equal sets have equal sums of random marks at the bounds of their ranges.
+    marks = np.random.default_rng(0).integers(2**64, size=labels + 1, dtype=np.uint64)
+    starts = np.searchsorted(node, np.arange(node[-1] + 2))
+    sums = np.add.reduceat(marks[high] - marks[low], starts[:-1])
+    _, example, reach = np.unique(sums, return_index=True, return_inverse=True)
+    sizes = np.diff(starts)[example]
+    first = np.r_[0, np.cumsum(sizes)]
+    rows = np.repeat(starts[example] - first[:-1], sizes) + np.arange(first[-1])
+    return reach, LabelSets(first.astype(np.int32), np.c_[low[rows], high[rows]].astype(np.int32))
+
+
+def successors(lm: Automaton, labels: Labels) -> Successors:
+    words = labels.word[: labels.end + 1]
+    by_word = np.argsort(words, kind="stable")
+    first_of_word = np.searchsorted(words[by_word], np.arange(max(lm.word.max(), words.max()) + 2))
+    first, keys = _label_arcs(lm, first_of_word, by_word, labels.log_prob)
+    for state in np.flatnonzero(np.diff(first) > _SMALL).tolist():
+        keys[first[state] : first[state + 1]].sort()
+    label, log_prob = (keys >> 32).astype(np.int32), keys.astype(np.uint32).view(np.float32)
+    run_best = np.maximum.reduceat(log_prob, np.arange(0, len(label), _RUN))
+    return Successors(first, label, log_prob, run_best)
+
+
+_SMALL = 64  # up to here an insertion sort beats a call to NumPy's
+
+
+@kernel
+def _label_arcs(
+    lm: Automaton, first_of_word: np.ndarray, by_word: np.ndarray, label_log_probs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each arc as its label above the bits of its log probability; small states come sorted."""
+    size = 0
+    for word in lm.word:
+        size += first_of_word[word + 1] - first_of_word[word]
+    first, keys, size = np.zeros(len(lm.first), np.int32), np.empty(size, np.int64), 0
+    for state in range(len(first) - 1):
+        for arc in range(lm.first[state], lm.first[state + 1]):
+            for k in range(first_of_word[lm.word[arc]], first_of_word[lm.word[arc] + 1]):
+                log_prob = np.float32(lm.log_prob[arc] + label_log_probs[by_word[k]])
+                key, at = by_word[k] << 32 | np.int64(log_prob.view(np.uint32)), size
+                while size - first[state] < _SMALL and at > first[state] and keys[at - 1] > key:
+                    keys[at] = keys[at - 1]
+                    at -= 1
+                keys[at] = key
+                size += 1
+        first[state + 1] = size
+    return first, keys
+
+
+def new_lookahead(lm: Automaton, labels: Labels, arcs: Successors, sets: LabelSets) -> Lookahead:
+    """Each search needs its own, for the cache."""
+    cache = np.zeros(1 << _CACHE_BITS, ANSWER)
+    cache["state"] = NO_STATE
+    return Lookahead(lm, labels, arcs, sets, cache, np.empty(MAX_ORDER, np.int32))
+
+
+@inlined
+def pair_hash(a: int, b: int, bits: int) -> int:
+    mixed = (np.uint64(a) << np.uint64(32) | np.uint64(np.uint32(b))) * np.uint64(0x9E3779B97F4A7C15)
+    return mixed >> np.uint64(64 - bits)
+
+
+@inlined
+def _holds(ahead: Lookahead, slot: int, state: int, key: int) -> bool:
+    return ahead.cache[slot].state == state and ahead.cache[slot].key == key
+
+
+@inlined
+def _put(ahead: Lookahead, state: int, key: int, after: int, best: float, paid: float) -> None:
+    answer = ahead.cache[pair_hash(state, key, _CACHE_BITS)]
+    answer.state, answer.key, answer.next, answer.best, answer.paid = state, key, after, best, paid
+
+
+@inlined
+def answer_for_label(ahead: Lookahead, state: int, label: int) -> int:
+    """The slot of the cache that has the label's probability, and the state after it."""
+    slot = pair_hash(state, ~label, _CACHE_BITS)
+    if not _holds(ahead, slot, state, ~label):
+        log_prob, after = label_log_prob(ahead.lm, ahead.labels, state, label)
+        _put(ahead, state, ~label, after, log_prob, 0.0)
+    return slot
+
+
+# best(h, set) = max(best arc of h into the set, backoff(h) + best(shorter(h), set)).
+# If h has no arc into the set, paths move to the shorter history, where they merge with others.
+@inlined
+def answer_for_set(ahead: Lookahead, state: int, reach: int) -> int:
+    lm, depth = ahead.lm, 0
+    slot = pair_hash(state, reach, _CACHE_BITS)
+    while state != NO_STATE and not _holds(ahead, slot, state, reach):
+        ahead.chain[depth], state, depth = state, lm.shorter[state], depth + 1
+        slot = pair_hash(state, reach, _CACHE_BITS)
+    for level in range(depth - 1, -1, -1):
+        longer = ahead.chain[level]
+        best, after, paid = _best_arc(ahead, longer, reach), longer, np.float32(0)
+        if state != NO_STATE:
+            lower = ahead.cache[slot]
+            if best == -np.inf:
+                after, paid = lower.next, lm.backoff[longer] + lower.paid
+            best = max(best, lm.backoff[longer] + lower.best)
+        _put(ahead, longer, reach, after, best, paid)
+        state, slot = longer, pair_hash(longer, reach, _CACHE_BITS)
+    return slot
+
+
+@inlined
+def _best_arc(ahead: Lookahead, state: int, reach: int) -> float:
+    arcs, ranges, best = ahead.successors, ahead.sets.ranges, np.float32(-np.inf)
+    at, end = np.int64(arcs.first[state]), arcs.first[state + 1]
+    for r in range(ahead.sets.first[reach], ahead.sets.first[reach + 1]):
+        if at == end:
+            break
+        low, high = ranges[r, 0], ranges[r, 1]
+        if arcs.label[at] < low:
+            at = lower_bound(arcs.label, at + 1, end, low)
+        while at < end and arcs.label[at] < high:
+            if at % _RUN == 0 and at + _RUN <= end and arcs.label[at + _RUN - 1] < high:
+                best, at = max(best, arcs.run_best[at // _RUN]), at + _RUN
+            else:
+                best, at = max(best, arcs.log_prob[at]), at + 1
+    return best

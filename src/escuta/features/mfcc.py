@@ -1,0 +1,120 @@
+"""Mel-frequency cepstra, with the window, filters and lifter of the HTK Book."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from escuta.jit import kernel, summing_kernel
+from escuta.options import FeatureOptions
+
+PREEMPHASIS = 0.97
+LIFTER = 22
+_FULL_SCALE = 32768.0
+_POWER_FLOOR = 1e-3  # far below the rounding noise of 16-bit audio
+_BLOCK_FRAMES = 256  # keeps a block's spectra in cache
+
+
+class Cepstra(NamedTuple):
+    """A recording before mean normalisation."""
+
+    values: np.ndarray  # (frames, cepstra + 1), the energy term last
+    level: np.ndarray  # each frame's power in dB after pre-emphasis; -inf for digital silence
+
+
+class _Analysis(NamedTuple):
+    window: np.ndarray
+    first_bin: np.ndarray  # of each filter
+    offsets: np.ndarray  # filter m has weights[offsets[m]:offsets[m + 1]]
+    weights: np.ndarray
+    cosines: np.ndarray  # (filters, cepstra + 1), lifter included
+
+
+def cepstra(samples: np.ndarray, options: FeatureOptions) -> Cepstra:
+    """Frame t covers the samples from t * shift on; a last, partial frame is left out."""
+    analysis, size = _analysis(options), _fft_size(options)
+    frames = max(0, (len(samples) - options.window) // options.shift + 1)
+    bands = np.empty((frames, options.filters), np.float32)
+    energy = np.empty(frames, np.float32)
+    block = np.zeros((min(frames, _BLOCK_FRAMES), size), np.float32)
+    for start in range(0, frames, _BLOCK_FRAMES):
+        span = slice(start, start + _BLOCK_FRAMES)
+        _window(samples[start * options.shift :], options.shift, analysis, block, energy[span])
+        _filter(np.fft.rfft(block[: len(energy[span])]).view(np.float32), analysis, bands[span])
+    level = np.where(energy > 0, 10 * np.log10(bands.sum(axis=1)), np.float32(-np.inf))
+    values = _project(np.log(bands, out=bands), analysis.cosines)
+    if options.energy == "log":
+        values[:, -1] = np.log(energy + _POWER_FLOOR)
+    return Cepstra(values, level)
+
+
+def _fft_size(options: FeatureOptions) -> int:
+    return 1 << (options.window - 1).bit_length()
+
+
+def _mel(hertz: np.ndarray | float) -> np.ndarray:
+    return 1127 * np.log1p(np.asarray(hertz) / 700)
+
+
+@cache
+def _analysis(options: FeatureOptions) -> _Analysis:
+    bins = _mel(np.fft.rfftfreq(_fft_size(options), 1 / options.sample_rate))
+    edges = np.linspace(_mel(options.low_hz), _mel(options.top_hz), options.filters + 2)
+    triangles = (1 - np.abs(bins - edges[1:-1, None]) / (edges[1] - edges[0])).clip(0)
+    orders = np.roll(np.arange(options.cepstra + 1), -1)
+    angles = np.pi * np.outer(np.arange(options.filters) + 0.5, orders) / options.filters
+    lifter = 1 + LIFTER / 2 * np.sin(np.pi * np.minimum(orders, LIFTER) / LIFTER)
+    return _Analysis(
+        window=(np.hamming(options.window) * _FULL_SCALE).astype(np.float32),
+        first_bin=(triangles > 0).argmax(axis=1),
+        offsets=np.cumsum([0, *(triangles > 0).sum(axis=1)]),
+        weights=triangles[triangles > 0].astype(np.float32),
+        cosines=(np.cos(angles) * lifter * np.sqrt(2 / options.filters)).astype(np.float32),
+    )
+
+
+@summing_kernel
+def _window(
+    samples: np.ndarray, shift: int, analysis: _Analysis, block: np.ndarray, energy: np.ndarray
+) -> None:
+    """Take each frame's mean off, pre-emphasise it and window it."""
+    window, keep = analysis.window, np.float32(PREEMPHASIS)
+    for t in range(len(energy)):
+        frame, out = samples[t * shift : t * shift + len(window)], block[t]
+        # Measured from the first sample, a constant frame has exactly no energy.
+        total = squares = np.float32(0)
+        for i in range(len(frame)):
+            total += frame[i] - frame[0]
+            squares += (frame[i] - frame[0]) * (frame[i] - frame[0])
+        energy[t] = max(squares - total * total / len(frame), 0) * _FULL_SCALE**2
+        offset = np.float32((1 - PREEMPHASIS) * (frame[0] + total / len(frame)))
+        out[0] = ((np.float32(1) - keep) * frame[0] - offset) * window[0]
+        for i in range(len(frame) - 1):
+            out[i + 1] = (frame[i + 1] - keep * frame[i] - offset) * window[i + 1]
+
+
+@summing_kernel
+def _filter(spectra: np.ndarray, analysis: _Analysis, bands: np.ndarray) -> None:
+    """`spectra` has real and imaginary parts side by side."""
+    for t in range(len(bands)):
+        row = spectra[t]
+        for m in range(bands.shape[1]):
+            weights = analysis.weights[analysis.offsets[m] : analysis.offsets[m + 1]]
+            parts = row[2 * analysis.first_bin[m] :]
+            power = np.float32(_POWER_FLOOR)
+            for k in range(len(weights)):
+                real, imaginary = parts[2 * k], parts[2 * k + 1]
+                power += weights[k] * (real * real + imaginary * imaginary)
+            bands[t, m] = power
+
+
+# Not BLAS, whose rounding depends on how many frames come at once.
+@kernel
+def _project(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    out = np.zeros((len(rows), matrix.shape[1]), np.float32)
+    for t in range(len(rows)):
+        for k in range(matrix.shape[0]):
+            value = rows[t, k]
+            for d in range(matrix.shape[1]):
+                out[t, d] += value * matrix[k, d]
+    return out

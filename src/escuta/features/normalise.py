@@ -1,0 +1,63 @@
+"""From cepstra to the vectors that a model scores: mean normalisation and dynamic features."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from escuta.features.mfcc import Cepstra
+from escuta.jit import kernel
+
+_SPEECH_RANGE_DB = 35.0  # frames further below the loud ones are pauses
+_STEADY_RANGE_DB = 4.0  # speech varies more than this even under noise as loud as itself
+_SYLLABLE_FRAMES = 8
+
+
+def speech_mean(recordings: Sequence[Cepstra]) -> np.ndarray:
+    """The mean of the frames with speech, so that the share of pauses does not move it."""
+    total, count = np.zeros(recordings[0].values.shape[1]), 0
+    for values, level in recordings:
+        if len(audible := level[np.isfinite(level)]):
+            # By rank from the top, which ignores both a click and any amount of added pause.
+            loud = np.sort(audible)[-1 - min(len(audible) // 20, 50)]
+            speech = values[level > loud - _SPEECH_RANGE_DB]
+            total, count = total + speech.sum(axis=0, dtype=float), count + len(speech)
+    return (total / max(count, 1)).astype(np.float32)
+
+
+def is_steady(recording: Cepstra) -> bool:
+    """Whether there is only silence, hum or hiss, which normalising would make look like speech."""
+    level = recording.level[np.isfinite(recording.level)]
+    if len(level) <= _SYLLABLE_FRAMES:
+        return True
+    smooth = np.convolve(level, np.ones(_SYLLABLE_FRAMES) / _SYLLABLE_FRAMES, "valid")
+    return bool(smooth.max() - np.percentile(smooth, 10) < _STEADY_RANGE_DB)
+
+
+def normalised(recording: Cepstra, mean: np.ndarray) -> np.ndarray:
+    """Cepstra less `mean`. Digital silence becomes the recording's own quietest sound."""
+    values, silent = recording.values - mean, np.isinf(recording.level)
+    if silent.any() and not silent.all():
+        # Frames that overlap the silence are unnaturally quiet too.
+        near = np.convolve(silent, np.ones(5), "full")[2:-2] > 0
+        sound = np.flatnonzero(~silent if near.all() else ~near)
+        quietest = sound[np.argsort(recording.level[sound], kind="stable")[:10]]
+        values[silent] = values[quietest].mean(axis=0)
+    return values
+
+
+@kernel
+def with_dynamics(static: np.ndarray) -> np.ndarray:
+    """Append deltas and accelerations: d[t] = Σ_k k (c[t + k] - c[t - k]) / 10 for k = 1, 2."""
+    frames, size = static.shape
+    out = np.empty((frames, 3 * size), np.float32)
+    for t in range(frames):
+        for d in range(size):
+            out[t, d] = static[t, d]
+    for base in (0, size):
+        for t in range(frames):
+            next1, next2 = out[min(t + 1, frames - 1), base:], out[min(t + 2, frames - 1), base:]
+            last1, last2 = out[max(t - 1, 0), base:], out[max(t - 2, 0), base:]
+            slope = out[t, base + size :]
+            for d in range(size):
+                slope[d] = (next1[d] - last1[d] + 2 * (next2[d] - last2[d])) / 10
+    return out

@@ -1,0 +1,114 @@
+"""Pronunciation dictionaries in the forms of HTK, Sphinx, Kaldi and the CMU dictionary."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from escuta.errors import EscutaError
+from escuta.files import PathLike, read_lines
+from escuta.text import fold
+
+SILENCE, SHORT_PAUSE, NOISE = "sil", "sp", "spn"
+"""The phones that every model has: a pause, a skippable short one, and unknown speech."""
+
+MAX_PHONES = 1000
+MAX_PRONUNCIATION = 200  # phones
+
+Pronunciation = tuple[str, ...]
+
+_RESERVED = {"SIL": SILENCE, "SPN": NOISE}
+_VARIANT = re.compile(r"(?<=.)\(\d+\)$")
+_OUTPUT = re.compile(r"^\[[^\]]*\](\s+|$)")
+# A bare "1" or "9" is not a probability here: it may be an X-SAMPA vowel.
+_PROBABILITY = re.compile(r"-?\d*\.\d+([eE][-+]?\d+)?|\d+[eE]-\d+")
+
+
+@dataclass
+class Lexicon(Mapping[str, list[Pronunciation]]):
+    """Pronunciations by folded word (see `escuta.text.fold`)."""
+
+    entries: dict[str, list[Pronunciation]] = field(default_factory=dict)
+    spellings: dict[str, str] = field(default_factory=dict)  # as the word was first written
+
+    def add(self, spelling: str, phones: Pronunciation) -> None:
+        word = fold(spelling)
+        self.spellings.setdefault(word, spelling)
+        if phones not in (known := self.entries.setdefault(word, [])):
+            known.append(phones)
+
+    def __getitem__(self, word: str) -> list[Pronunciation]:
+        return self.entries[word]
+
+    def __contains__(self, word: object) -> bool:
+        return word in self.entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @property
+    def phones(self) -> set[str]:
+        return {phone for known in self.entries.values() for phones in known for phone in phones}
+
+    def to_text(self) -> str:
+        return "".join(
+            f"{self.spellings[word]}\t{' '.join(phones)}\n"
+            for word, known in self.entries.items()
+            for phones in known
+        )
+
+
+def read_lexicon(
+    path: PathLike, *, encoding: str = "utf-8", phones: Collection[str] | None = None
+) -> Lexicon:
+    """Read a dictionary. If a model's `phones` are given, any other phone is an error."""
+    lexicon, allowed = Lexicon(), frozenset(phones or ())
+    for number, line in read_lines(path, encoding):
+        if line.startswith((";;;", "# ", "##")):
+            continue
+        word, spoken = _parse(line)
+        if not 0 < len(spoken) <= MAX_PRONUNCIATION:
+            problem = f"more than {MAX_PRONUNCIATION}" if spoken else "no"
+            raise EscutaError(f"{path}:{number}: the word {word[:50]!r} has {problem} phones")
+        spoken = _without_pauses(spoken)
+        if allowed and not allowed.issuperset(spoken):
+            phone = next(phone for phone in spoken if phone not in allowed)
+            raise EscutaError(
+                f"{path}:{number}: the word {word!r} has the phone {phone!r}, which the model "
+                f"lacks; its phones are {' '.join(sorted(allowed))}"
+            )
+        if spoken:  # a word that is only a pause needs no entry
+            lexicon.add(word, tuple(spoken))
+    if not lexicon:
+        raise EscutaError(f"{path}: no pronunciations; each line must be a word and its phones")
+    return lexicon
+
+
+def _parse(line: str) -> tuple[str, list[str]]:
+    word, *rest = line.partition(" # ")[0].split(maxsplit=1)
+    fields = _OUTPUT.sub("", "".join(rest)).split()
+    while fields and _PROBABILITY.fullmatch(fields[0]):
+        del fields[0]
+    return _VARIANT.sub("", word), fields
+
+
+def _without_pauses(phones: list[str]) -> list[str]:
+    """Pauses between words are the model's business, so those at a word's edges go."""
+    phones = [_RESERVED.get(phone, phone) for phone in phones if phone != SHORT_PAUSE]
+    while phones and phones[-1] == SILENCE:
+        del phones[-1]
+    while phones and phones[0] == SILENCE:
+        del phones[0]
+    return phones
+
+
+def spelt(words: Iterable[str]) -> Lexicon:
+    """A lexicon whose units are the words' letters."""
+    lexicon = Lexicon()
+    for word in words:
+        letters = tuple(letter for letter in word if letter not in "'\u200c\u200d")
+        if 0 < len(letters) <= MAX_PRONUNCIATION and not word.startswith("<"):
+            lexicon.add(word, letters)
+    return lexicon

@@ -1,0 +1,71 @@
+"""Estimating a language model from text, and measuring one on text."""
+
+import math
+from collections.abc import Collection, Container, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from escuta.errors import EscutaError
+from escuta.lm.automaton import score_words
+from escuta.lm.counts import count_ngrams, limit_vocabulary
+from escuta.lm.kneser_ney import kneser_ney
+from escuta.lm.ngram import MAX_ORDER, NgramModel
+from escuta.lm.sentences import END, START, number_sentences
+from escuta.text import UNKNOWN, fold
+
+
+def train(
+    text: str,
+    *,
+    order: int = 3,
+    min_counts: Sequence[int] = (1,),
+    max_words: int = 0,
+    vocabulary: Collection[str] | None = None,
+    known: Container[str] = (),
+) -> NgramModel:
+    """Estimate a model from `text`, one sentence a line.
+
+    `min_counts` has the cut-offs from the bigrams up; its last value serves all higher orders.
+    Words outside `vocabulary`, or past the `max_words` commonest, count as <unk>.
+    Words in `known` or `vocabulary` keep their punctuation, as "e-mail" does.
+    """
+    if not 1 <= order <= MAX_ORDER:
+        raise EscutaError(f"the order is {order}, but must be from 1 to {MAX_ORDER}")
+    if not min_counts or list(min_counts) != sorted(min_counts) or min_counts[0] < 1:
+        raise EscutaError("count cut-offs must be at least 1, and must not fall as the order rises")
+    if max_words < 0:
+        raise EscutaError(f"the vocabulary limit is {max_words}, but must not be negative")
+    sentences = number_sentences(text, known or {fold(word) for word in vocabulary or ()})
+    if not len(sentences.ids):
+        raise EscutaError("the text has no words")
+    sentences = limit_vocabulary(sentences, max_words, vocabulary)
+    cutoffs = [1, *min_counts, *[min_counts[-1]] * order]
+    return kneser_ney(sentences.words, count_ngrams(sentences, order), cutoffs)
+
+
+@dataclass(frozen=True)
+class Perplexity:
+    perplexity: float  # over known words and sentence ends
+    oov: int  # words that the model does not know
+    words: int
+    sentences: int
+    log10_probability: float
+
+
+def perplexity(model: NgramModel, text: str) -> Perplexity:
+    sentences = number_sentences(text, model.ids)
+    if not len(sentences.ids):
+        raise EscutaError("the text has no words")
+    unknown = model.ids.get(UNKNOWN, -1)
+    ids = np.array([model.ids.get(fold(word), unknown) for word in sentences.words], np.int32)
+    stream = ids[sentences.ids[sentences.ids != START]]
+    known = score_words(model.automaton(), stream)[stream != unknown]
+    ends = int((sentences.ids == END).sum())
+    return Perplexity(
+        perplexity=math.exp(min(-known.mean(), 700)),
+        oov=len(stream) - len(known),
+        words=len(stream) - ends,
+        sentences=ends,
+        log10_probability=float(known.sum() / math.log(10)),
+    )

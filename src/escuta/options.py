@@ -1,0 +1,126 @@
+"""The options of the front end, of training and of the decoder. Importing them is quick."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from escuta.errors import EscutaError
+from escuta.settings import Settings, option
+
+LN_10 = math.log(10)
+
+
+@dataclass(frozen=True)
+class FeatureOptions(Settings):
+    sample_rate: int = option(16000, "Hz; audio is resampled to it", 4000, 96000)
+    window_ms: float = option(25.0, "Length of the Hamming window", 5, 100)
+    shift_ms: float = option(10.0, "Time between frames", 1, 100)
+    filters: int = option(26, "Triangular filters on the mel scale", 4, 128)
+    low_hz: float = option(20.0, "Lower edge of the first filter")
+    high_hz: float = option(0.0, "Upper edge of the last filter; 0 is 95% of half the sample rate")
+    cepstra: int = option(12, "Cepstral coefficients besides the energy term", 1, 64)
+    energy: Literal["c0", "log"] = option("c0", "The energy term: c0 or the frame's log energy")
+    mean_by: Literal["speaker", "utterance"] = option(
+        "speaker", "Over what the cepstral mean is taken"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.cepstra >= self.filters:
+            raise EscutaError(f"{self.cepstra} cepstra need more than {self.filters} filters")
+        if not self.low_hz < self.top_hz <= self.sample_rate / 2:
+            raise EscutaError("low_hz must lie below high_hz, and that within half the sample rate")
+
+    @property
+    def top_hz(self) -> float:
+        # Resamplers and codecs cut off the last few percent, each in its own way.
+        return self.high_hz or 0.95 * self.sample_rate / 2
+
+    @property
+    def window(self) -> int:
+        return round(self.sample_rate * self.window_ms / 1000)
+
+    @property
+    def shift(self) -> int:
+        return round(self.sample_rate * self.shift_ms / 1000)
+
+    def seconds(self, boundary: int) -> float:
+        """The time of the boundary before a frame: midway between its centre and the last one's."""
+        if boundary == 0:
+            return 0.0
+        return (boundary * self.shift + (self.window - self.shift) / 2) / self.sample_rate
+
+
+@dataclass(frozen=True)
+class TrainingOptions(Settings):
+    until: Literal["mono", "triphone"] = option("triphone", "The last stage of the recipe")
+    updates: Literal["viterbi", "baum-welch"] = option(
+        "viterbi", "How passes after the flat start share frames among states"
+    )
+    states: int = option(0, "Tied states; 0 follows the amount of speech", 0, 30_000)
+    gaussians: int = option(0, "Gaussians in all; 0 follows the amount of speech", 0, 2_000_000)
+    lm_order: int = option(3, "Order of a language model estimated in training", 1, 16)
+
+
+@dataclass(frozen=True)
+class DecoderOptions(Settings):
+    """Scores are in log10, as in Julius. A limit of 0 is no limit."""
+
+    top_gaussians: int = option(
+        0, "Best Gaussians of a state that are summed; 0 is all, and fastest", julius="tmix"
+    )
+    right_context: Literal["exact", "best", "max", "avg"] = option(
+        "exact",
+        "A word's last phone in pass 1: one copy for each next phone, or one copy scored by the "
+        "mean of the best, the maximum or the mean of all candidates",
+        julius="iwcd1",
+    )
+    right_context_best: int = option(
+        3, "Candidates that `best` averages", 1, 64, julius="iwcd1 best"
+    )
+    history: int = option(
+        0, "Words of history in pass 1; 0 is all the language model has, 1 is a bigram", 0, 15
+    )
+    lm_weight: float = option(13.0, "Language model weight in pass 1", 0, 1000, julius="lmp")
+    word_penalty: float = option(
+        0.0, "Added for each word in pass 1; lower gives fewer words", -1000, 1000, julius="lmp"
+    )
+    max_active: int = option(
+        5000, "States kept in a frame; more is slower and more accurate", 0, 10**8, julius="b"
+    )
+    beam: float = option(
+        65.0, "Pass 1 drops states this far below the frame's best; wider is slower", julius="bs"
+    )
+    word_beam: float = option(
+        45.0, "Pass 1 drops word ends this far below the frame's best state; wider is slower"
+    )
+    second_pass: Literal["lattice", "stack", "none"] = option(
+        "lattice", "Rescore the lattice, search backward with a stack, or keep pass 1's result"
+    )
+    lm_weight2: float = option(13.0, "Language model weight in pass 2", 0, 1000, julius="lmp2")
+    word_penalty2: float = option(0.0, "Added for each word in pass 2", -1000, 1000, julius="lmp2")
+    sentences: int = option(1, "Sentences that pass 2 finds and ranks", 1, 10_000, julius="n")
+    lattice_beam: float = option(
+        40.0, "Lattice: words on no path this close to the best are dropped; wider is slower"
+    )
+    stack_width: int = option(
+        30, "Stack: hypotheses of one length that are extended", 0, 10**9, julius="b2"
+    )
+    stack_beam: float = option(
+        80.0, "Stack: drops states this far below the best seen in their frame", julius="sb"
+    )
+    lookup_range: int = option(
+        5,
+        "Stack: frames around a word's start in which to seek the word before",
+        0,
+        10**6,
+        julius="lookuprange",
+    )
+    stack_size: int = option(500, "Stack: hypotheses that may wait", 0, 10**9, julius="s")
+    max_expansions: int = option(
+        0, "Stack: hypotheses extended before it gives up", 0, 10**9, julius="m"
+    )
+
+
+def natural_beam(log10_beam: float) -> float:
+    return log10_beam * LN_10 or math.inf

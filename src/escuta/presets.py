@@ -1,0 +1,22 @@
+"""Named trade-offs between speed and accuracy, relative to a model's own settings."""
+
+import math
+
+from escuta.errors import EscutaError
+from escuta.options import DecoderOptions
+
+# Factors for the score beams and for the number of active states.
+PRESETS = {"fast": (0.8, 0.3), "default": (1.0, 1.0), "accurate": (1.25, 4.0)}
+
+
+def with_preset(options: DecoderOptions, preset: str) -> DecoderOptions:
+    if preset not in PRESETS:
+        raise EscutaError(f"there is no preset {preset!r}; choose {', '.join(PRESETS)}")
+    width, count = PRESETS[preset]
+    return options.updated(
+        {
+            "beam": options.beam * width,
+            "word_beam": options.word_beam * width,
+            "max_active": math.ceil(options.max_active * count),
+        }
+    )

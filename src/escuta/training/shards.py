@@ -1,0 +1,154 @@
+"""The training data in pieces, each of which keeps its features and its last alignment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from escuta.acoustic.model import AcousticModel
+from escuta.acoustic.tree import tied_states
+from escuta.alignment.aligner import Aligner
+from escuta.alignment.transcript_graph import Phones, TranscriptGraph, transcript_graph
+from escuta.features import with_dynamics
+from escuta.jit import kernel
+from escuta.training.gaussians import Moments, Posteriors, accumulate, by_state
+from escuta.training.transitions import TransitionCounts
+
+MIN_POSTERIOR = 1e-3
+_SHARD_FRAMES = 150_000
+_MIN_SHARDS = 8  # not the number of cores, so that the model does not depend on it
+
+
+@dataclass
+class Example:
+    name: str
+    cepstra: np.ndarray
+    words: list[list[Phones]]
+    _graphs: dict[bool, TranscriptGraph] = field(default_factory=dict)
+
+    def graph(self, pauses: bool) -> TranscriptGraph:
+        if pauses not in self._graphs:
+            self._graphs = {pauses: transcript_graph(self.words, pauses=pauses)}
+        return self._graphs[pauses]
+
+
+@dataclass
+class Alignment:
+    """What aligning some utterances found; alignments add."""
+
+    transitions: TransitionCounts
+    log_likelihood: float = 0.0
+    frames: int = 0
+    failed: list[str] = field(default_factory=list)
+
+    def __iadd__(self, other: "Alignment") -> "Alignment":
+        self.transitions += other.transitions
+        self.log_likelihood += other.log_likelihood
+        self.frames += other.frames
+        self.failed += other.failed
+        return self
+
+
+class Shard:
+    """Frame `frame[k]` belongs, by `weight[k]`, to state `depth[k]` of `contexts[edge[k]]`."""
+
+    contexts: np.ndarray
+    frame: np.ndarray
+    edge: np.ndarray
+    depth: np.ndarray
+    weight: np.ndarray
+    posteriors: Posteriors
+
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self.examples = examples
+        self.features = np.concatenate([with_dynamics(e.cepstra) for e in examples])
+        self.starts = np.cumsum([0, *(len(e.cepstra) for e in examples)])
+
+    def align(self, model: AcousticModel, beam: float, soft: bool, pauses: bool) -> Alignment:
+        """Share the frames among states by Baum-Welch if `soft`, else by Viterbi."""
+        result = Alignment(TransitionCounts.zeros(len(model.phones)))
+        none = np.empty(0, np.int32)
+        entries, contexts, edges = [(none, none, none, np.empty(0, np.float32))], [], 0
+        for k, example in enumerate(self.examples):
+            transcript = example.graph(pauses)
+            aligner = Aligner.build(transcript, model)
+            features = self.features[self.starts[k] : self.starts[k + 1]]
+            found = (_soft if soft else _hard)(aligner, features, beam)
+            if found is None:
+                result.failed.append(example.name)
+            else:
+                score, frame, node, weight, arcs, counts = found
+                result.transitions.count(transcript, aligner, arcs, counts)
+                result.log_likelihood += score
+                result.frames += len(features)
+                edge, depth = aligner.states.edge[node] + edges, aligner.states.depth[node]
+                entries.append((frame + int(self.starts[k]), edge, depth, weight))
+            contexts.append(transcript.contexts)
+            edges += len(transcript.contexts)
+        self.contexts = np.concatenate(contexts)
+        self.frame, self.edge, self.depth, self.weight = map(
+            np.concatenate, zip(*entries, strict=True)
+        )
+        self.relabel(model)
+        return result
+
+    def relabel(self, model: AcousticModel) -> None:
+        """Carry the alignment over to the tied states of `model`."""
+        states = tied_states(model.tree, self.contexts)[self.edge, self.depth]
+        self.posteriors = by_state(self.frame, states, self.weight, model.mixtures.states)
+
+    def gaussian_moments(self, model: AcousticModel) -> Moments:
+        return accumulate(model.mixtures, self.features, self.posteriors)
+
+    def context_moments(self) -> tuple[np.ndarray, Moments]:
+        """Rows of a context and a depth, and the moments of each one's frames."""
+        states = self.depth.max(initial=0) + 1
+        used, row = np.unique(self.edge * states + self.depth, return_inverse=True)
+        keys, key = distinct_rows(np.c_[self.contexts[used // states], used % states])
+        return keys, Moments(*_moments(self.features, self.frame, key[row], self.weight, len(keys)))
+
+
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Like np.unique along axis 0, with the inverse, and much faster for small integers."""
+    codes = np.ravel_multi_index(tuple(rows.T), tuple(rows.max(axis=0, initial=0) + 1))
+    _, index, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    return rows[index].astype(np.int32), inverse
+
+
+def split_evenly(examples: Sequence[Example]) -> list[Sequence[Example]]:
+    ends = np.cumsum([len(example.cepstra) for example in examples])
+    count = _MIN_SHARDS * -(-ends[-1] // (_SHARD_FRAMES * _MIN_SHARDS))
+    cuts = np.unique(np.searchsorted(ends, np.linspace(0, ends[-1], count + 1), "right"))
+    return [examples[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
+
+
+def _hard(aligner: Aligner, features: np.ndarray, beam: float) -> tuple | None:
+    if (path := aligner.best_path(features, beam)) is None:
+        return None
+    nodes, ones = path.states, np.ones(len(features), np.float32)
+    frames = np.arange(len(features), dtype=np.int32)
+    return path.log_probability, frames, nodes, ones, (nodes[:-1], nodes[1:]), ones[1:]
+
+
+def _soft(aligner: Aligner, features: np.ndarray, beam: float) -> tuple | None:
+    if (found := aligner.posteriors(features, beam)) is None:
+        return None
+    graph, kept = aligner.graph, np.flatnonzero(found.gamma >= MIN_POSTERIOR)
+    arcs = np.repeat(np.arange(len(graph.column)), np.diff(graph.first)), graph.target
+    entries = found.frame[kept], found.node[kept], found.gamma[kept].astype(np.float32)
+    return found.log_likelihood, *entries, arcs, found.arc_counts
+
+
+@kernel
+def _moments(
+    features: np.ndarray, frame: np.ndarray, row: np.ndarray, weight: np.ndarray, rows: int
+) -> tuple:
+    count, size = np.zeros(rows), features.shape[1]
+    sums, squares = np.zeros((rows, size)), np.zeros((rows, size))
+    for k in range(len(frame)):
+        x, first, second, share = features[frame[k]], sums[row[k]], squares[row[k]], weight[k]
+        count[row[k]] += share
+        for d in range(size):
+            first[d] += share * np.float64(x[d])
+            second[d] += share * np.float64(x[d]) * x[d]
+    return count, sums, squares

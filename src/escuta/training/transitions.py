@@ -1,0 +1,63 @@
+"""The phone topologies of the recipe, and the re-estimation of their probabilities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from escuta.acoustic.model import SP
+from escuta.alignment.aligner import Aligner
+from escuta.alignment.transcript_graph import NO_WORD, TranscriptGraph
+
+STATES = 3
+_PRIOR_FRAMES = 10.0
+_PRIOR_LOOP = 0.6
+
+
+@dataclass
+class TransitionCounts:
+    """Expected moves out of each state of each phone."""
+
+    loops: np.ndarray
+    moves: np.ndarray  # loops included
+    skips: float = 0.0  # of the short pause
+
+    @classmethod
+    def zeros(cls, phones: int) -> "TransitionCounts":
+        return cls(np.zeros((phones, STATES)), np.zeros((phones, STATES)))
+
+    def __iadd__(self, other: "TransitionCounts") -> "TransitionCounts":
+        self.loops += other.loops
+        self.moves += other.moves
+        self.skips += other.skips
+        return self
+
+    def count(
+        self,
+        transcript: TranscriptGraph,
+        aligner: Aligner,
+        arcs: tuple[np.ndarray, np.ndarray],
+        counts: np.ndarray,
+    ) -> None:
+        """Add `counts` for the moves between the nodes `arcs[0]` and `arcs[1]`."""
+        (source, target), edge = arcs, aligner.states.edge
+        place = transcript.phones.phone[edge[source]] * STATES + aligner.states.depth[source]
+        for total, weights in ((self.moves, counts), (self.loops, counts * (source == target))):
+            total += np.bincount(place, weights, total.size).reshape(total.shape)
+        before, after = transcript.word[edge[source]], transcript.word[edge[target]]
+        self.skips += counts[(before != NO_WORD) & (after > before)].sum()
+
+    def estimate(self) -> np.ndarray:
+        """Transition matrices; with no counts, those of the flat start."""
+        loop = (self.loops + _PRIOR_FRAMES * _PRIOR_LOOP) / (self.moves + _PRIOR_FRAMES)
+        matrices = np.zeros((len(loop), STATES + 2, STATES + 2))
+        states = np.arange(1, STATES + 1)
+        matrices[:, 0, 1] = 1
+        matrices[:, states, states], matrices[:, states, states + 1] = loop, 1 - loop
+        entries = self.moves[SP, 0] - self.loops[SP, 0]
+        skip = (self.skips + _PRIOR_FRAMES / 2) / (self.skips + entries + _PRIOR_FRAMES)
+        matrices[SP, 0, 1:3], matrices[SP, 2:] = (1 - skip, skip), 0
+        return matrices
+
+
+def lengths(phones: int) -> np.ndarray:
+    return np.where(np.arange(phones) == SP, 1, STATES).astype(np.int32)

@@ -1,0 +1,116 @@
+"""Growing the trees that tie the states of phones in context."""
+
+import heapq
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from escuta.acoustic.model import SIL, SP, SPN
+from escuta.acoustic.tree import LEFT, PHONE, POSITION, RIGHT, Position, Tree
+from escuta.jit import kernel
+from escuta.training.questions import clustered_questions, log_likelihoods
+from escuta.training.transitions import STATES
+
+DEPTH = 4  # the column of the keys that says which state of the phone a row is for
+MIN_LEAF_FRAMES = 60.0
+MIN_GAIN = 100.0
+
+_POSITION_QUESTIONS = [
+    *({position} for position in Position),
+    {Position.FIRST, Position.ALONE},
+    {Position.LAST, Position.ALONE},
+]
+
+
+class _Split(NamedTuple):
+    loss: float  # the gain, negated for the heap
+    state: int
+    column: int
+    question: int
+
+
+def monophone_states(phones: int) -> np.ndarray:
+    """A state for each phone and depth; the short pause is tied to the middle of the long one."""
+    states = STATES * (np.arange(phones) - (np.arange(phones) > SP))[:, None] + np.arange(STATES)
+    states[SP] = states[SIL, 1]
+    return states
+
+
+def grow_tree(
+    keys: np.ndarray,
+    moments: np.ndarray,
+    floor: np.ndarray,
+    phones: int,
+    leaves: int,
+    questions: Sequence[frozenset[int]] | None,
+) -> Tree:
+    """Split the leaf that gains most until there are `leaves` or no split is worth making.
+
+    Each row of `keys` is a context and a depth; `moments` has its [count, Σx, Σx²].
+    """
+    start = monophone_states(phones)
+    root = start[keys[:, PHONE], keys[:, DEPTH]]
+    if questions is None:
+        by_phone = _sum_by(moments, np.arange(len(keys)), root, start.max() + 1)[start]
+        by_phone[SP] = 0
+        questions = clustered_questions(by_phone, floor)
+    answers = np.zeros((len(_POSITION_QUESTIONS) + len(questions), phones), bool)
+    for row, members in zip(answers, [*_POSITION_QUESTIONS, *questions], strict=True):
+        row[list(members)] = True
+    splitter = _Splitter(keys, moments, floor, answers)
+
+    roots, nodes = ~start, np.empty((max(leaves, 1), 4), np.int32)
+    # For each leaf: its rows, and the array and place that link to it.
+    rows = [np.flatnonzero(root == state) for state in range(start.max() + 1)]
+    links = {int(start[p, k]): (roots[p], k) for p in range(SPN + 1, phones) for k in range(STATES)}
+    heap = sorted(split for state in links if (split := splitter.best(state, rows[state])))
+    used = 0
+    while heap and len(rows) < leaves:
+        _, state, column, question = heapq.heappop(heap)
+        new, (holder, place) = len(rows), links[state]
+        holder[place], nodes[used] = used, (column, question, ~state, ~new)
+        links[state], links[new] = (nodes[used], 2), (nodes[used], 3)
+        used += 1
+        yes = answers[question, keys[rows[state], column]]
+        rows.append(rows[state][yes])
+        rows[state] = rows[state][~yes]
+        for leaf in (state, new):
+            if split := splitter.best(leaf, rows[leaf]):
+                heapq.heappush(heap, split)
+    return Tree(roots.astype(np.int32), nodes[:used].copy(), answers)
+
+
+class _Splitter:
+    def __init__(
+        self, keys: np.ndarray, moments: np.ndarray, floor: np.ndarray, answers: np.ndarray
+    ) -> None:
+        self.columns, self.moments, self.floor = keys.T.astype(np.int64, "C"), moments, floor
+        self.answers = answers.astype(float)
+
+    def best(self, state: int, rows: np.ndarray) -> _Split | None:
+        """The split of `rows` that raises their likelihood most, if any is allowed."""
+        if self.moments[rows, 0].sum() < 2 * MIN_LEAF_FRAMES:
+            return None
+        positions, splits = len(_POSITION_QUESTIONS), []
+        for column in (LEFT, RIGHT, POSITION):
+            low, high = (0, positions) if column == POSITION else (positions, None)
+            by_value = _sum_by(self.moments, rows, self.columns[column], self.answers.shape[1])
+            whole, yes = by_value.sum(axis=0), self.answers[low:high] @ by_value
+            fair = np.flatnonzero(np.minimum(yes[:, 0], whole[0] - yes[:, 0]) >= MIN_LEAF_FRAMES)
+            if len(fair):
+                halves = log_likelihoods(np.array([yes[fair], whole - yes[fair]]), self.floor)
+                # Rounded, so that of two questions that split alike the first always wins.
+                gains = (halves.sum(axis=0) - log_likelihoods(whole, self.floor)).round(3)
+                splits.append(_Split(-gains.max(), state, column, low + fair[gains.argmax()]))
+        return min((split for split in splits if -split.loss >= MIN_GAIN), default=None)
+
+
+@kernel
+def _sum_by(moments: np.ndarray, rows: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
+    sums = np.zeros((groups, moments.shape[1]))
+    for row in rows:
+        total, part = sums[group[row]], moments[row]
+        for d in range(len(part)):
+            total[d] += part[d]
+    return sums
