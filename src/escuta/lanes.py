@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -24,6 +25,13 @@ _EXPONENT_BIAS = ir.Constant(_INTS, [127] * LANES)
 
 Lanes = Any
 """Stands in annotations for the vector, which exists only inside kernels."""
+
+
+def rows(count: int) -> np.ndarray:
+    """Zeroed rows for `load` and `store`, aligned so that none straddles cache lines."""
+    spare = np.zeros((count + 1) * LANES, np.float32)
+    start = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[start : start + count * LANES].reshape(count, LANES)
 
 
 class _LanesType(types.Type):
@@ -117,6 +125,13 @@ def minimum(typing: Any, a: Any, b: Any) -> Any:
     return _lanewise(_choose("<"), a, b)
 
 
+@intrinsic
+def shift_down(typing: Any, a: Any) -> Any:
+    """Give each lane the value of the next, and the last one 0."""
+    order = ir.Constant(_INTS, list(range(1, LANES + 1)))
+    return _lanewise(lambda b, a: b.shuffle_vector(a, ir.Constant(_FLOATS, None), order), a)
+
+
 def _define_operator(python_operator: Any, instruction: str) -> None:
     @intrinsic
     def apply(typing: Any, a: Any, b: Any) -> Any:
@@ -184,6 +199,32 @@ def log(x: Lanes) -> Lanes:
     square = ratio * ratio
     series = multiply_add(multiply_add(square, 2 / 5, 2 / 3), square, 2.0)
     return multiply_add(twos, _LN2, series * ratio)
+
+
+_TILE = 64  # rows turned at a time: few enough for the nearest cache, enough to fill its lines
+
+
+@inlined
+def from_frames(table: np.ndarray, start: int, out: np.ndarray) -> None:
+    """Turn the frames of `table` from `start` on into lanes; those past its end are 0."""
+    frames, columns = min(LANES, len(table) - start), min(len(out), table.shape[1])
+    for base in range(0, columns, _TILE):
+        tile = out[base : min(base + _TILE, columns)]
+        for lane in range(LANES):
+            row = table[start + min(lane, frames - 1), base:]
+            for k in range(len(tile)):
+                tile[k, lane] = row[k] if lane < frames else 0.0
+
+
+@inlined
+def to_frames(block: np.ndarray, out: np.ndarray, column: int) -> None:
+    """Turn lanes into the frames of `out`, from `column` on."""
+    for base in range(0, len(block), _TILE):
+        tile = block[base : base + _TILE]
+        for lane in range(min(LANES, len(out))):
+            row = out[lane, column + base :]
+            for k in range(len(tile)):
+                row[k] = tile[k, lane]
 
 
 @inlined

@@ -33,14 +33,13 @@ class OnDemand(NamedTuple):
 
 def scratch_for(mixtures: Mixtures) -> Scratch:
     rows = (padded(mixtures.means.shape[1]), *[mixtures.sizes.max()] * 2)
-    return Scratch(*(np.zeros((count, LANES), np.float32) for count in rows))
+    return Scratch(*(lanes.rows(count) for count in rows))
 
 
 def score_states(mixtures: Mixtures, features: np.ndarray, top: int = 0) -> np.ndarray:
     """The (frames, states) table. With `top`, only that many Gaussians of a state count."""
     table = np.empty((len(features), mixtures.states), np.float32)
-    tile = np.empty((_TILE, LANES), np.float32)
-    _fill(mixtures.densities, features, top, scratch_for(mixtures), tile, table)
+    _fill(mixtures.densities, features, top, scratch_for(mixtures), lanes.rows(_TILE), table)
     return table
 
 
@@ -54,12 +53,6 @@ def on_demand(mixtures: Mixtures, features: np.ndarray) -> OnDemand:
 def put_frame(features: np.ndarray, frame: int, scratch: Scratch, lane: int) -> None:
     for d in range(features.shape[1]):
         scratch.frames[d, lane] = features[frame, d]
-
-
-@inlined
-def _put_block(features: np.ndarray, start: int, scratch: Scratch) -> None:
-    for lane in range(min(LANES, len(features) - start)):
-        put_frame(features, start + lane, scratch, lane)
 
 
 @inlined
@@ -126,15 +119,12 @@ def _fill(
 ) -> None:
     states = table.shape[1]
     for start in range(0, len(features), LANES):
-        _put_block(features, start, scratch)
+        lanes.from_frames(features, start, scratch.frames)
         for base in range(0, states, _TILE):
             count = min(_TILE, states - base)
             for k in range(count):
                 store(tile, k, _score_state(densities, base + k, top, scratch))
-            for lane in range(min(LANES, len(features) - start)):
-                row = table[start + lane, base:]
-                for k in range(count):
-                    row[k] = tile[k, lane]
+            lanes.to_frames(tile[:count], table[start:], base)
 
 
 @overload(emission, jit_options={"forceinline": True, "_nrt": False})
@@ -143,7 +133,7 @@ def _on_demand_emission(source: Any, frame: Any, column: Any) -> Any:
         block = frame // LANES
         if source.block[column] != block:
             if source.block[-1] != block:
-                _put_block(source.features, block * LANES, source.scratch)
+                lanes.from_frames(source.features, block * LANES, source.scratch.frames)
             source.block[column] = source.block[-1] = block
             store(source.scores, column, _score_state(source.densities, column, 0, source.scratch))
         return source.scores[column, frame % LANES]

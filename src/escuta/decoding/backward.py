@@ -24,7 +24,7 @@ class Acoustics(NamedTuple):
     topology: Topology
     roots: np.ndarray
     labels: Labels
-    envelope: np.ndarray  # the best score seen in each frame
+    envelope: np.ndarray  # the best acoustic score seen in each frame
     beam: float
     states: np.ndarray  # room for one phone's scores
     columns: np.ndarray  # ... and tied states
@@ -33,7 +33,6 @@ class Acoustics(NamedTuple):
 class Window(NamedTuple):
     scores: np.ndarray  # for the frames from `start` on
     start: int
-    bias: float  # the language model's score, added for pruning
 
 
 @tight_kernel
@@ -55,8 +54,8 @@ def _through_phone(
                 for j in range(i, length + 1):
                     best = max(best, moves[i, j] + states[j])
                 best += sound.table[frame, sound.columns[i]]
-                sound.envelope[frame] = max(sound.envelope[frame], best + window.bias)
-                if not best + window.bias > sound.envelope[frame] - sound.beam:
+                sound.envelope[frame] = max(sound.envelope[frame], best)
+                if not best > sound.envelope[frame] - sound.beam:
                     best = -np.inf
                 states[i], alive = best, alive or best > -np.inf
                 entering = max(entering, moves[0, i] + best)

@@ -59,7 +59,7 @@ class Decoder:
 
     def finish(self, search: FirstPass, options: DecoderOptions) -> Trellis:
         """End a search, and keep its warm cache for the next."""
-        trellis = search.trellis()
+        trellis = search.finish()
         self._idle(options).append(search.lookahead)
         return trellis
 

@@ -14,7 +14,7 @@ from escuta.jit import inlined, kernel
 from escuta.lm.automaton import NO_STATE, Automaton, lower_bound
 from escuta.lm.ngram import MAX_ORDER
 
-_CACHE_BITS = 17
+_CACHE_BITS = 18
 _RUN = 16  # successors that one entry of `run_best` covers
 
 ANSWER = np.dtype(

@@ -16,6 +16,7 @@ from escuta.acoustic.topology import JUNCTION, NO_PHONE, StateGraph, expand, pho
 from escuta.acoustic.tree import Position, tied_states
 from escuta.decoding.labels import Labels
 from escuta.decoding.lookahead import LabelSets, label_sets
+from escuta.decoding.outlook import Followers, followers
 from escuta.decoding.pseudo_states import PseudoStates, pseudo_states
 
 START_ROOT = 0
@@ -23,10 +24,10 @@ ANY_PHONE = -1
 
 ARC = np.dtype(
     [
-        ("first", "i4"),  # the target's arcs begin here; for a label, this is its root
-        ("end", "i4"),  # ... and end here
-        ("column", "i4"),  # the target's tied state; for a label, ~label
-        ("reach", "i4"),  # the set of labels that the target leads to
+        ("first", "u4"),  # the target's arcs begin here; for a label, this is its root
+        ("end", "u4"),  # ... and end here
+        ("column", "u4"),  # the target's tied state
+        ("reach", "i4"),  # the set of labels that the target leads to; for a label, ~label
         ("weight", "f4"),
     ]
 )
@@ -37,6 +38,8 @@ class Network(NamedTuple):
     root_first: np.ndarray  # root r has the arcs root_first[r]:root_first[r + 1]
     roots: np.ndarray  # (roots, 3): left context, phone and position
     sets: LabelSets
+    most_arcs: int  # of any node
+    followers: Followers
 
 
 class _Sketch:
@@ -100,7 +103,9 @@ def build_network(
     states = expand(phone_graph(edges, np.zeros(len(edges)), kept), columns, acoustic.topology, True)
     reach, sets = label_sets(states, np.concatenate(sketch.ranges)[edges[:, 1]], labels.end + 1)
     arcs = _arc_table(states, reach, exit_labels, exit_roots)
-    return Network(arcs, states.first[-len(roots) - 1 :].copy(), roots, sets), pseudo
+    root_first = states.first[-len(roots) - 1 :].copy()
+    most_arcs, following = int(np.diff(states.first).max()), followers(states, exit_roots, len(roots))
+    return Network(arcs, root_first, roots, sets, most_arcs, following), pseudo
 
 
 def _add_gaps(sketch: _Sketch, labels: Labels) -> _Gaps:
@@ -179,10 +184,11 @@ def _arc_table(
 ) -> np.ndarray:
     emitting = np.count_nonzero(states.column != JUNCTION)
     nodes = np.zeros(len(states.column), ARC)
-    nodes["first"], nodes["end"], nodes["column"] = states.first[:-1], states.first[1:], states.column
+    nodes["first"], nodes["end"] = states.first[:-1], states.first[1:]
+    nodes["column"] = states.column.clip(0)
     nodes["reach"][:emitting] = reach
     exits = nodes[emitting : emitting + len(exit_labels)]
-    exits["first"], exits["column"] = exit_roots, ~exit_labels
+    exits["first"], exits["reach"] = exit_roots, ~exit_labels
     arcs = nodes.take(states.target)
     arcs["weight"] = states.log_prob
     return arcs

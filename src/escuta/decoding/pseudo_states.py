@@ -7,7 +7,7 @@ import numpy as np
 from escuta.acoustic.model import AcousticModel
 from escuta.acoustic.tree import RIGHT, tied_states
 from escuta.jit import tight_kernel
-from escuta.lanes import LANES, keep_largest, load, splat, store
+from escuta.lanes import LANES, from_frames, keep_largest, load, rows, splat, store, to_frames
 from escuta.options import DecoderOptions
 
 
@@ -42,7 +42,7 @@ def with_pseudo_states(
     best = {"max": 1, "best": options.right_context_best, "avg": 0}[options.right_context]
     out = np.empty((len(table), table.shape[1] + len(pseudo.first) - 1), np.float32)
     out[:, : table.shape[1]] = table
-    scratch = np.zeros((out.shape[1] + best, LANES), np.float32)
+    scratch = rows(out.shape[1] + best)
     _fill(pseudo, best, scratch[: out.shape[1]], scratch[out.shape[1] :], out)
     return out
 
@@ -53,10 +53,7 @@ def _fill(
 ) -> None:
     states = out.shape[1] - (len(pseudo.first) - 1)
     for start in range(0, len(out), LANES):
-        frames = min(LANES, len(out) - start)
-        for lane in range(frames):
-            for state in range(states):
-                block[state, lane] = out[start + lane, state]
+        from_frames(out, start, block[:states])
         for p in range(len(pseudo.first) - 1):
             members = pseudo.members[pseudo.first[p] : pseudo.first[p + 1]]
             total, count = splat(0.0), min(best, len(members)) if best else len(members)
@@ -71,6 +68,4 @@ def _fill(
                 for rank in range(count):
                     total = total + load(ranks, rank)
             store(block, states + p, total / count)
-        for lane in range(frames):
-            for column in range(states, out.shape[1]):
-                out[start + lane, column] = block[column, lane]
+        to_frames(block[states:], out[start:], states)

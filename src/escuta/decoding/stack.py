@@ -126,13 +126,13 @@ class StackSearch:
         boundary = int(prefixes.frames[back])
         start = max(0, boundary - 2 * reach)
         scores = np.full(min(frame + reach, frames) + 1 - start, -np.inf)
-        window = partial.window = Window(scores, start, partial.lm)
+        window = partial.window = Window(scores, start)
         own = np.array([(partial.lm, label, prefixes.state[partial.entry])], _SUFFIX)
         if (parent := partial.parent) is None:
             scores[-1], partial.suffix = 0.0, own
         else:
             assert parent.window is not None and parent.suffix is not None
-            later = parent.window._replace(scores=parent.window.scores.copy(), bias=partial.lm)
+            later = parent.window._replace(scores=parent.window.scores.copy())
             through_gap(self._sound, later, int(parent.suffix["label"][0]), root)
             low, high = max(start, later.start), min(start + len(scores), later.start + len(later.scores))
             scores[low - start : high - start] = later.scores[low - later.start : high - later.start]
@@ -200,7 +200,7 @@ def _children(
     # A word of one phone was scored with its left context, which the word before must supply.
     alone = labels.length[label] == 1 and labels.phones[label, 0] != SIL
     children, count = np.empty(high - low, _CHILD), 0
-    gap = Window(np.empty_like(window.scores), window.start, window.bias)
+    gap = Window(np.empty_like(window.scores), window.start)
     last_root, last_key, last_state, lm = -1, -1, NO_STATE, 0.0
     for k in low + np.argsort(keys):
         entry = entries[k]

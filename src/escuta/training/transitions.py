@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from escuta.acoustic.model import SP
+from escuta.acoustic.model import SIL, SP
 from escuta.alignment.aligner import Aligner
 from escuta.alignment.transcript_graph import NO_WORD, TranscriptGraph
 
 STATES = 3
 _PRIOR_FRAMES = 10.0
 _PRIOR_LOOP = 0.6
+# Lets a recording end in the middle of a pause, when its last state has left the beam.
+_PAUSE_CUT_SHORT = 1e-9
 
 
 @dataclass
@@ -56,6 +58,7 @@ class TransitionCounts:
         entries = self.moves[SP, 0] - self.loops[SP, 0]
         skip = (self.skips + _PRIOR_FRAMES / 2) / (self.skips + entries + _PRIOR_FRAMES)
         matrices[SP, 0, 1:3], matrices[SP, 2:] = (1 - skip, skip), 0
+        matrices[SIL, 1:STATES, -1] = _PAUSE_CUT_SHORT
         return matrices
 
 
