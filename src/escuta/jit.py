@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import event
 
 from escuta.errors import log
@@ -15,6 +16,17 @@ from escuta.errors import log
 _SOURCE_ROOT = Path(__file__).parent.parent
 # No "fastmath": it assumes that there are no infinities, and -inf is our log 0.
 _FLAGS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+
+
+# Inside a kernel these casts give machine numbers, which stand wherever an int or a float can.
+# An unsigned index spares Numba's test for negative ones.
+i64: Any = np.int64
+u32: Any = np.uint32
+u64: Any = np.uint64
+f32: Any = np.float32
+f64: Any = np.float64
+Record = Any
+"""An element of a structured array; in kernels its fields are attributes."""
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -11,7 +11,7 @@ from numba.extending import overload
 from escuta import lanes
 from escuta.acoustic.mixtures import Densities, Mixtures, padded
 from escuta.hmm.graph import emission
-from escuta.jit import inlined, tight_kernel
+from escuta.jit import inlined, tight_kernel, u32
 from escuta.lanes import LANES, Lanes, load, multiply_add, splat, store
 
 
@@ -69,7 +69,7 @@ def score_gaussians(densities: Densities, state: int, scratch: Scratch) -> Lanes
     for row in range(densities.first[state + 1] - first):
         # Four sums, so that no addition waits for the one before.
         a = b = c = d = splat(0.0)
-        g = np.uint32(first + row)
+        g = u32(first + row)
         for four in range(len(frames) // 4):
             a = _add_square(a, frames, terms, g, 4 * four)
             b = _add_square(b, frames, terms, g, 4 * four + 1)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from escuta.jit import inlined, kernel
+from escuta.jit import i64, inlined, kernel
 
 NO_PHONE = -1
 JUNCTION = -1
@@ -61,7 +61,8 @@ def expand(graph: PhoneGraph, columns: np.ndarray, topology: Topology, share: bo
     Junctions that are not kept vanish: arcs go straight through them.
     """
     room = columns.size + len(graph.kept)
-    nodes = _Nodes(*np.empty((4, room), np.int32), np.full(columns.shape, -1, np.int32))
+    column, edge, depth, parent = np.empty((4, room), np.int32)
+    nodes = _Nodes(column, edge, depth, parent, np.full(columns.shape, -1, np.int32))
     states = _make_nodes(graph, columns, topology, share, nodes)
     junctions = np.flatnonzero(graph.kept)
     size = states + len(junctions)
@@ -76,7 +77,9 @@ def expand(graph: PhoneGraph, columns: np.ndarray, topology: Topology, share: bo
             first,
             np.empty(capacity, np.int32),
             np.empty(capacity),
-            *(array[:size].copy() for array in nodes[:3]),
+            column[:size],
+            edge[:size],
+            depth[:size],
             nodes.of_edge,
         )
         _connect(graph, first_edge, junction_node, topology, result)
@@ -87,7 +90,9 @@ def expand(graph: PhoneGraph, columns: np.ndarray, topology: Topology, share: bo
 
 
 @kernel
-def _make_nodes(graph: PhoneGraph, columns: np.ndarray, topology: Topology, share: bool, nodes: _Nodes) -> int:
+def _make_nodes(
+    graph: PhoneGraph, columns: np.ndarray, topology: Topology, share: bool, nodes: _Nodes
+) -> int:
     count = siblings = 0
     for edge in range(len(graph.source)):
         phone = graph.phone[edge]
@@ -137,11 +142,11 @@ def _connect(
         own, depth = out.edge[node], out.depth[node]
         if out.column[node] == JUNCTION:
             for edge in range(first_edge[own], first_edge[own + 1]):
-                steps.append((np.int64(edge), 0, 0.0))
+                steps.append((i64(edge), 0, 0.0))
         else:
             for edge in range(first_edge[graph.source[own] + 1] - 1, own - 1, -1):
                 if out.edge_nodes[edge, depth] == node:
-                    steps.append((np.int64(edge), depth + 1, 0.0))
+                    steps.append((i64(edge), depth + 1, 0.0))
         while steps:
             edge, row, weight = steps.pop()
             phone, junction = graph.phone[edge], graph.target[edge]
@@ -157,4 +162,4 @@ def _connect(
                 _add_arc(out, seen, node, junction_node[junction], weight)
             elif weight > -np.inf:
                 for onward in range(first_edge[junction], first_edge[junction + 1]):
-                    steps.append((np.int64(onward), 0, weight))
+                    steps.append((i64(onward), 0, weight))

@@ -104,4 +104,6 @@ def _add_word(
             source = graph.junction(*key)
             for right in [phones[k + 1]] if k < last else rights:
                 key = (word, variant, k + 1) if k < last else ("after", word + 1, phone, right)
-                graph.phone(source, graph.junction(*key), (left, phone, right, where), word, variant)
+                graph.phone(
+                    source, graph.junction(*key), (left, phone, right, where), word, variant
+                )

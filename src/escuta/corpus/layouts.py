@@ -92,7 +92,9 @@ def _read_files(paths: list[Path], purpose: Purpose, encoding: str) -> Corpus:
 def _merged(parts: dict[str, Corpus]) -> Corpus:
     """Ids and speakers of different sources stay apart."""
     pairs = [(source, u) for source, part in parts.items() for u in part.utterances]
-    ids = distinct_names([[u.id, Path(source, u.id).as_posix(), str(u.audio)] for source, u in pairs])
+    ids = distinct_names(
+        [[u.id, Path(source, u.id).as_posix(), str(u.audio)] for source, u in pairs]
+    )
     owners = list(dict.fromkeys((source, u.speaker) for source, u in pairs if u.speaker))
     names = distinct_names([[speaker, f"{source}/{speaker}"] for source, speaker in owners])
     speakers: dict[tuple[str, str | None], str] = dict(zip(owners, names, strict=True))

@@ -13,7 +13,7 @@ from escuta.acoustic.topology import Topology
 from escuta.acoustic.tree import Position, Tree, tied_state
 from escuta.decoding.labels import Labels
 from escuta.decoding.network import START_ROOT
-from escuta.jit import tight_kernel
+from escuta.jit import i64, tight_kernel
 
 _FIRST, _INSIDE, _ALONE = int(Position.FIRST), int(Position.INSIDE), int(Position.ALONE)
 
@@ -68,18 +68,22 @@ def through_middle(sound: Acoustics, window: Window, label: int) -> None:
     """From a word's last phone back to its second."""
     phones = sound.labels.phones[label]
     for k in range(sound.labels.length[label] - 2, 0, -1):
-        left, phone, right = np.int64(phones[k - 1]), np.int64(phones[k]), np.int64(phones[k + 1])
-        _through_phone(sound, window, left, phone, right, np.int64(_INSIDE))
+        left, phone, right = i64(phones[k - 1]), i64(phones[k]), i64(phones[k + 1])
+        _through_phone(sound, window, left, phone, right, i64(_INSIDE))
 
 
 @tight_kernel
 def through_gap(sound: Acoustics, window: Window, label: int, root: int) -> None:
-    """From a word's second phone back to the last phone of the word before, which ends in `root`."""
-    left, last, position = (np.int64(sound.roots[root, 0]), np.int64(sound.roots[root, 1]), np.int64(sound.roots[root, 2]))
-    first, second = np.int64(sound.labels.phones[label, 0]), np.int64(sound.labels.phones[label, 1])
+    """From a word's second phone back to the last phone of the word before, which `root` is."""
+    left, last, position = (
+        i64(sound.roots[root, 0]),
+        i64(sound.roots[root, 1]),
+        i64(sound.roots[root, 2]),
+    )
+    first, second = i64(sound.labels.phones[label, 0]), i64(sound.labels.phones[label, 1])
     if second >= 0:
-        _through_phone(sound, window, last, first, second, np.int64(_FIRST))
+        _through_phone(sound, window, last, first, second, i64(_FIRST))
     if last != SIL and first != SIL:
-        _through_phone(sound, window, np.int64(SIL), np.int64(SP), np.int64(SIL), np.int64(_ALONE))
+        _through_phone(sound, window, i64(SIL), i64(SP), i64(SIL), i64(_ALONE))
     if root != START_ROOT:
         _through_phone(sound, window, left, last, first, position)

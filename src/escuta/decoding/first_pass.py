@@ -21,7 +21,11 @@ class FirstPass:
     """Feed it blocks of state scores; how the frames are split makes no difference."""
 
     def __init__(
-        self, network: Network, pseudo: PseudoStates | None, ahead: Lookahead, options: DecoderOptions
+        self,
+        network: Network,
+        pseudo: PseudoStates | None,
+        ahead: Lookahead,
+        options: DecoderOptions,
     ) -> None:
         self._pseudo, self._options = pseudo, options
         self._waiting = np.empty((0, len(network.followers.first) - 1), np.float32)
@@ -63,7 +67,9 @@ class FirstPass:
         """
         if self._pseudo is not None:
             table = with_pseudo_states(table, self._pseudo, self._options)
-        table = np.concatenate([self._waiting, table[:, : self._waiting.shape[1]]], dtype=np.float32)
+        table = np.concatenate(
+            [self._waiting, table[:, : self._waiting.shape[1]]], dtype=np.float32
+        )
         ready = max(0, len(table) - self._options.lookahead_frames)
         self._run(table, ready)
         self._waiting = table[ready:]
@@ -86,7 +92,9 @@ class FirstPass:
         ends = np.flatnonzero(trellis.entries["root"] == NO_ROOT)
         if not len(ends):
             return replace(trellis, best=best_so_far)
-        return replace(trellis, best=int(ends[trellis.entries["score"][ends].argmax()]), complete=True)
+        return replace(
+            trellis, best=int(ends[trellis.entries["score"][ends].argmax()]), complete=True
+        )
 
     def _run(self, table: np.ndarray, frames: int) -> None:
         following, depth = self._search.network.followers, self._options.lookahead_frames

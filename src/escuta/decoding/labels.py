@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from escuta.acoustic.model import SIL, AcousticModel
-from escuta.jit import inlined
+from escuta.jit import f64, i64, inlined
 from escuta.lexicon import Lexicon
 from escuta.lm import LanguageModel
 from escuta.lm.automaton import Automaton, advance
@@ -69,7 +69,7 @@ class Vocabulary:
 def label_log_prob(lm: Automaton, labels: Labels, state: int, label: int) -> tuple[float, int]:
     """The label's log probability in `state`, and the state after it; a pause keeps the state."""
     if labels.word[label] == NO_WORD:
-        return np.float64(labels.log_prob[label]), np.int64(state)
+        return f64(labels.log_prob[label]), i64(state)
     log_prob, after = advance(lm, state, labels.word[label])
     return log_prob + labels.log_prob[label], after
 

@@ -57,7 +57,9 @@ class Lattice:
         while True:
             links, nodes = np.empty(room, LINK), np.empty(room + 2, _NODE)
             heads = np.full(nodes_in_trellis, -1, np.int32)
-            sizes = _expand(entries, kept[order], acoustic[order], scoring, beam, heads, links, nodes)
+            sizes = _expand(
+                entries, kept[order], acoustic[order], scoring, beam, heads, links, nodes
+            )
             if sizes[0] < room:
                 return cls(links[: sizes[0]], nodes["best"][: sizes[1]].copy(), scoring)
             room *= 4
@@ -70,7 +72,7 @@ class Lattice:
         # A hypothesis is a node, the words from there on as a number, and their steps as a chain.
         heap: list[tuple] = [(-self.best[FINAL], 0, 0.0, FINAL, 0, None)]
         suffixes: dict[tuple[int, int], int] = {}
-        closed, found, pushed = set(), [], 0
+        closed, found, pushed = set(), list[Hypothesis](), 0
         while heap and len(found) < count and heap[0][0] < math.inf:
             _, _, score, node, suffix, chain = heapq.heappop(heap)
             if (node, suffix) in closed:

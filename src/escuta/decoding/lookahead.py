@@ -10,7 +10,7 @@ import numpy as np
 
 from escuta.acoustic.topology import StateGraph
 from escuta.decoding.labels import Labels, label_log_prob
-from escuta.jit import inlined, kernel
+from escuta.jit import f32, i64, inlined, kernel, u32, u64
 from escuta.lm.automaton import NO_STATE, Automaton, lower_bound
 from escuta.lm.ngram import MAX_ORDER
 
@@ -103,8 +103,8 @@ def _label_arcs(
     for state in range(len(first) - 1):
         for arc in range(lm.first[state], lm.first[state + 1]):
             for k in range(first_of_word[lm.word[arc]], first_of_word[lm.word[arc] + 1]):
-                log_prob = np.float32(lm.log_prob[arc] + label_log_probs[by_word[k]])
-                key, at = by_word[k] << 32 | np.int64(log_prob.view(np.uint32)), size
+                log_prob = f32(lm.log_prob[arc] + label_log_probs[by_word[k]])
+                key, at = by_word[k] << 32 | i64(log_prob.view(np.uint32)), size
                 while size - first[state] < _SMALL and at > first[state] and keys[at - 1] > key:
                     keys[at] = keys[at - 1]
                     at -= 1
@@ -123,8 +123,8 @@ def new_lookahead(lm: Automaton, labels: Labels, arcs: Successors, sets: LabelSe
 
 @inlined
 def pair_hash(a: int, b: int, bits: int) -> int:
-    mixed = (np.uint64(a) << np.uint64(32) | np.uint64(np.uint32(b))) * np.uint64(0x9E3779B97F4A7C15)
-    return mixed >> np.uint64(64 - bits)
+    mixed = (u64(a) << u64(32) | u64(u32(b))) * u64(0x9E3779B97F4A7C15)
+    return mixed >> u64(64 - bits)
 
 
 @inlined
@@ -159,7 +159,7 @@ def answer_for_set(ahead: Lookahead, state: int, reach: int) -> int:
         slot = pair_hash(state, reach, _CACHE_BITS)
     for level in range(depth - 1, -1, -1):
         longer = ahead.chain[level]
-        best, after, paid = _best_arc(ahead, longer, reach), longer, np.float32(0)
+        best, after, paid = _best_arc(ahead, longer, reach), longer, f32(0)
         if state != NO_STATE:
             lower = ahead.cache[slot]
             if best == -np.inf:
@@ -172,8 +172,8 @@ def answer_for_set(ahead: Lookahead, state: int, reach: int) -> int:
 
 @inlined
 def _best_arc(ahead: Lookahead, state: int, reach: int) -> float:
-    arcs, ranges, best = ahead.successors, ahead.sets.ranges, np.float32(-np.inf)
-    at, end = np.int64(arcs.first[state]), arcs.first[state + 1]
+    arcs, ranges, best = ahead.successors, ahead.sets.ranges, f32(-np.inf)
+    at, end = i64(arcs.first[state]), arcs.first[state + 1]
     for r in range(ahead.sets.first[reach], ahead.sets.first[reach + 1]):
         if at == end:
             break

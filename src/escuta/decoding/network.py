@@ -100,11 +100,16 @@ def build_network(
         columns[unknown], pseudo = pseudo_states(acoustic, contexts[unknown], gaps.firsts)
     kept = np.zeros(sketch.size, bool)
     kept[first_kept : first_root + len(roots)] = True
-    states = expand(phone_graph(edges, np.zeros(len(edges)), kept), columns, acoustic.topology, True)
+    states = expand(
+        phone_graph(edges, np.zeros(len(edges)), kept), columns, acoustic.topology, True
+    )
     reach, sets = label_sets(states, np.concatenate(sketch.ranges)[edges[:, 1]], labels.end + 1)
     arcs = _arc_table(states, reach, exit_labels, exit_roots)
     root_first = states.first[-len(roots) - 1 :].copy()
-    most_arcs, following = int(np.diff(states.first).max()), followers(states, exit_roots, len(roots))
+    most_arcs, following = (
+        int(np.diff(states.first).max()),
+        followers(states, exit_roots, len(roots)),
+    )
     return Network(arcs, root_first, roots, sets, most_arcs, following), pseudo
 
 
@@ -162,11 +167,15 @@ def _add_labels(
     sketch.links(exits[:, 0], sketch.junctions(exits[:, 1], exits[:, 1] + 1))
     shape = tuple(exits[:, 2:].max(axis=0) + 1)
     codes, root = np.unique(np.ravel_multi_index(tuple(exits[:, 2:].T), shape), return_inverse=True)
-    roots = np.concatenate([_rows(SIL, SIL, Position.ALONE), _rows(*np.unravel_index(codes, shape))])
+    roots = np.concatenate(
+        [_rows(SIL, SIL, Position.ALONE), _rows(*np.unravel_index(codes, shape))]
+    )
     return exits[:, 1], root + 1, roots
 
 
-def _add_roots(sketch: _Sketch, labels: Labels, gaps: _Gaps, roots: np.ndarray, exact: bool) -> None:
+def _add_roots(
+    sketch: _Sketch, labels: Labels, gaps: _Gaps, roots: np.ndarray, exact: bool
+) -> None:
     junctions = sketch.junctions(np.zeros(len(roots), int), labels.end + 1)
     sketch.links(junctions[START_ROOT], gaps.before[0])
     left, phone, position = roots[1:].T[:, :, None]

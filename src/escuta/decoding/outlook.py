@@ -9,7 +9,7 @@ import numpy as np
 
 from escuta import lanes
 from escuta.acoustic.topology import JUNCTION, StateGraph
-from escuta.jit import tight_kernel
+from escuta.jit import tight_kernel, u32
 from escuta.lanes import LANES, load, maximum, splat, store
 
 _WORST = -1e4  # stands in for lower scores, so that differences stay finite
@@ -73,7 +73,7 @@ def _fill(
                 store(onward, c, lanes.shift_down(score + load(ahead, c) if level else score))
             for c in range(columns):
                 best = splat(_WORST * depth)
-                for k in range(np.uint32(following.first[c]), np.uint32(following.first[c + 1])):
+                for k in range(u32(following.first[c]), u32(following.first[c + 1])):
                     best = maximum(best, load(onward, following.column[k]))
                 store(ahead, c, best)
         lanes.to_frames(ahead, out[start : start + LANES - depth], 0)

@@ -23,7 +23,7 @@ from escuta.decoding.trellis import (
     acoustic_score,
     label_score,
 )
-from escuta.jit import inlined, kernel
+from escuta.jit import i64, inlined, kernel
 from escuta.lm.automaton import NO_STATE, lower_bound
 from escuta.options import DecoderOptions, natural_beam
 
@@ -66,9 +66,8 @@ class StackSearch:
     ) -> None:
         entries, size = trellis.entries, acoustic.transitions.shape[1]
         self._trellis, self._options, self._labels = trellis, options, scoring.labels
-        self._prefixes = _Prefixes(
-            entries, entries["frame"].copy(), *_rescore(entries, trellis.scoring, scoring), scoring
-        )
+        scores, states = _rescore(entries, trellis.scoring, scoring)
+        self._prefixes = _Prefixes(entries, entries["frame"].copy(), scores, states, scoring)
         self._sound = Acoustics(
             np.ascontiguousarray(table, np.float32),
             acoustic.tree,
@@ -86,7 +85,7 @@ class StackSearch:
         """The sentences found, best first, and whether there were any; if not, the best guess."""
         options, entries = self._options, self._trellis.entries
         stack = [_Partial(-math.inf, 0.0, self._trellis.best, None)]
-        furthest, found, too_short = stack[0], [], -1
+        furthest, found, too_short = stack[0], list[Hypothesis](), -1
         closed, sequences, popped = set(), dict[tuple[int, int], int](), Counter[int]()
         while stack and len(found) < options.sentences:
             partial = stack.pop()
@@ -134,14 +133,21 @@ class StackSearch:
             assert parent.window is not None and parent.suffix is not None
             later = parent.window._replace(scores=parent.window.scores.copy())
             through_gap(self._sound, later, int(parent.suffix["label"][0]), root)
-            low, high = max(start, later.start), min(start + len(scores), later.start + len(later.scores))
-            scores[low - start : high - start] = later.scores[low - later.start : high - later.start]
-            partial.suffix = np.frombuffer(bytearray(own.tobytes() + parent.suffix.tobytes()), _SUFFIX)
+            low, high = (
+                max(start, later.start),
+                min(start + len(scores), later.start + len(later.scores)),
+            )
+            scores[low - start : high - start] = later.scores[
+                low - later.start : high - later.start
+            ]
+            partial.suffix = np.frombuffer(
+                bytearray(own.tobytes() + parent.suffix.tobytes()), _SUFFIX
+            )
         through_middle(self._sound, window, label)
         children = _children(
             self._sound, prefixes, window, partial.suffix, root, boundary - reach, boundary + reach
         )
-        return [_Partial(*child, partial) for child in children.tolist()]
+        return [_Partial(total, lm, entry, partial) for total, lm, entry in children.tolist()]
 
     def _hypothesis(self, partial: _Partial) -> Hypothesis:
         entries, steps = self._trellis.entries, self._trellis.steps_to(partial.entry)
@@ -190,7 +196,7 @@ def _children(
     latest: int,
 ) -> np.ndarray:
     """The best entry for each word and root that ends between the frames given."""
-    entries, labels, label = prefixes.entries, sound.labels, np.int64(suffix[0].label)
+    entries, labels, label = prefixes.entries, sound.labels, i64(suffix[0].label)
     latest = min(latest, window.start + len(window.scores) - 1)
     low = lower_bound(prefixes.frames, 0, len(entries), earliest)
     high = lower_bound(prefixes.frames, low, len(entries), latest + 1)
@@ -210,7 +216,7 @@ def _children(
             last_root = entry.root
             for t in range(len(gap.scores)):
                 gap.scores[t] = window.scores[t]
-            through_gap(sound, gap, label, np.int64(entry.root))
+            through_gap(sound, gap, label, i64(entry.root))
         estimate = prefixes.score[k] + gap.scores[entry.frame - window.start]
         if estimate > -np.inf and prefixes.state[k] != last_state:
             last_state = prefixes.state[k]

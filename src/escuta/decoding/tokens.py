@@ -2,20 +2,19 @@
 
 Whether a move survives is close to a coin toss, and a mispredicted branch costs more than the
 move. So each step is a loop of its own that always writes its result, and only counts it if it
-is wanted. Unsigned indices spare Numba's test for negative ones.
+is wanted.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint32 as u32
 
 from escuta.decoding.labels import Weights, weighted
 from escuta.decoding.lookahead import Lookahead, answer_for_label, answer_for_set, pair_hash
 from escuta.decoding.network import Network
 from escuta.decoding.trellis import NO_ROOT
-from escuta.jit import inlined, tight_kernel
+from escuta.jit import Record, f32, inlined, tight_kernel, u32, u64
 
 BINS = 256
 BATCH = 512  # moves gathered at a time, few enough to stay in the nearest cache
@@ -36,9 +35,7 @@ TOKEN = np.dtype(
         ("column", "u4"),
     ]
 )
-MOVE = np.dtype(
-    [("token", "u4"), ("arc", "u4"), ("score", "f4"), ("state", "i4"), ("ahead", "f4")]
-)
+MOVE = np.dtype([("token", "u4"), ("arc", "u4"), ("score", "f4"), ("state", "i4"), ("ahead", "f4")])
 STATUS = np.dtype(
     [
         ("offset", "f8"),  # the sum of every frame's best score
@@ -139,7 +136,7 @@ def _gather(search: Search, done: int, scores: np.ndarray) -> tuple[int, int]:
     for k in range(done, status.tokens if done else min(status.tokens, 1)):
         token = search.tokens[u32(k)]
         before, done = token.score, k + 1
-        for a in range(np.uint64(token.first), np.uint64(token.end)):
+        for a in range(u64(token.first), u64(token.end)):
             arc, move = arcs[a], moves[u32(count)]
             score = before + arc.weight + scores[arc.column]
             move.token, move.arc, move.score = k, a, score
@@ -161,7 +158,7 @@ def _look_ahead(search: Search, count: int) -> int:
         moves[u32(kept)].state, moves[u32(kept)].ahead = token.state, token.ahead
         straight = arc.reach == token.reach
         kept, turning = kept + straight, turning + (not straight)
-    lm_weight, floor = np.float32(search.limits.weights.lm), status.best - status.width
+    lm_weight, floor = f32(search.limits.weights.lm), status.best - status.width
     for k in range(turning):
         turn = turns[k]
         token, arc = search.tokens[turn.token], search.network.arcs[turn.arc]
@@ -191,7 +188,7 @@ def _recombine(search: Search, count: int) -> None:
         slot = pair_hash(move.state, arc.first, bits)
         held = new[slots[slot]]
         while (slots[slot] > 0) & ((held.first != arc.first) | (held.state != move.state)):
-            slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
+            slot = (slot + u64(1)) & u64(len(slots) - 1)
             held = new[slots[slot]]
         fresh = slots[slot] == 0
         size += fresh
@@ -211,7 +208,7 @@ def _word_floor(search: Search) -> float:
 
 
 @inlined
-def _end_word(search: Search, token: np.void, score: float, label: int, root: int) -> None:
+def _end_word(search: Search, token: Record, score: float, label: int, root: int) -> None:
     status, weights, labels = search.status[0], search.limits.weights, search.ahead.labels
     if score + max(weights.penalty, 0.0) < _word_floor(search):
         return
@@ -236,7 +233,7 @@ def _prune(search: Search, outlook: np.ndarray) -> None:
     status, limits, tokens = search.status[0], search.limits, search.tokens
     width, top, kept, best = status.width, status.best, 0, 0
     if status.new_tokens > limits.max_active:
-        width = min(width, np.float32(_width_for_count(search)))
+        width = min(width, f32(_width_for_count(search)))
     for k in range(status.new_tokens):
         tokens[u32(kept)] = search.new[k + 1]
         score = search.new[k + 1].score - top
@@ -261,13 +258,13 @@ def _width_for_count(search: Search) -> float:
     status, histogram = search.status[0], search.histogram
     span, top = status.width, status.best
     if span == math.inf:
-        span = np.float32(1)
+        span = f32(1)
         for k in range(status.new_tokens):
             span = max(span, top - search.new[k + 1].score)
     histogram[:] = 0
-    scale = np.float32((BINS - 1) / span)
+    scale = f32((BINS - 1) / span)
     for k in range(status.new_tokens):
-        histogram[u32(min((top - search.new[k + 1].score) * scale, np.float32(BINS - 1)))] += 1
+        histogram[u32(min((top - search.new[k + 1].score) * scale, f32(BINS - 1)))] += 1
     count = 0
     for full in range(BINS):
         count += histogram[full]

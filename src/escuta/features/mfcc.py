@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from escuta.jit import kernel, summing_kernel
+from escuta.jit import f32, kernel, summing_kernel
 from escuta.options import FeatureOptions
 
 PREEMPHASIS = 0.97
@@ -41,7 +41,7 @@ def cepstra(samples: np.ndarray, options: FeatureOptions) -> Cepstra:
         span = slice(start, start + _BLOCK_FRAMES)
         _window(samples[start * options.shift :], options.shift, analysis, block, energy[span])
         _filter(np.fft.rfft(block[: len(energy[span])]).view(np.float32), analysis, bands[span])
-    level = np.where(energy > 0, 10 * np.log10(bands.sum(axis=1)), np.float32(-np.inf))
+    level = np.where(energy > 0, 10 * np.log10(bands.sum(axis=1)), f32(-np.inf))
     values = _project(np.log(bands, out=bands), analysis.cosines)
     if options.energy == "log":
         values[:, -1] = np.log(energy + _POWER_FLOOR)
@@ -78,17 +78,17 @@ def _window(
     samples: np.ndarray, shift: int, analysis: _Analysis, block: np.ndarray, energy: np.ndarray
 ) -> None:
     """Take each frame's mean off, pre-emphasise it and window it."""
-    window, keep = analysis.window, np.float32(PREEMPHASIS)
+    window, keep = analysis.window, f32(PREEMPHASIS)
     for t in range(len(energy)):
         frame, out = samples[t * shift : t * shift + len(window)], block[t]
         # Measured from the first sample, a constant frame has exactly no energy.
-        total = squares = np.float32(0)
+        total = squares = f32(0)
         for i in range(len(frame)):
             total += frame[i] - frame[0]
             squares += (frame[i] - frame[0]) * (frame[i] - frame[0])
         energy[t] = max(squares - total * total / len(frame), 0) * _FULL_SCALE**2
-        offset = np.float32((1 - PREEMPHASIS) * (frame[0] + total / len(frame)))
-        out[0] = ((np.float32(1) - keep) * frame[0] - offset) * window[0]
+        offset = f32((1 - PREEMPHASIS) * (frame[0] + total / len(frame)))
+        out[0] = ((f32(1) - keep) * frame[0] - offset) * window[0]
         for i in range(len(frame) - 1):
             out[i + 1] = (frame[i + 1] - keep * frame[i] - offset) * window[i + 1]
 
@@ -101,7 +101,7 @@ def _filter(spectra: np.ndarray, analysis: _Analysis, bands: np.ndarray) -> None
         for m in range(bands.shape[1]):
             weights = analysis.weights[analysis.offsets[m] : analysis.offsets[m + 1]]
             parts = row[2 * analysis.first_bin[m] :]
-            power = np.float32(_POWER_FLOOR)
+            power = f32(_POWER_FLOOR)
             for k in range(len(weights)):
                 real, imaginary = parts[2 * k], parts[2 * k + 1]
                 power += weights[k] * (real * real + imaginary * imaginary)

@@ -112,7 +112,9 @@ class Gaussian:
         if not (np.isfinite(self.means).all() and np.isfinite(self.variances).all()):
             raise EscutaError("means and variances must be finite")
         self._full = self.variances.ndim == 3
-        spreads, self._axes = np.linalg.eigh(self.variances) if self._full else (self.variances, ())
+        spreads, self._axes = self.variances, np.empty(0)
+        if self._full:
+            spreads, self._axes = np.linalg.eigh(self.variances)
         if not (spreads > 0).all() or not variance_floor > 0:
             raise EscutaError("variances and their floor must be positive (definite)")
         self._deviations = np.sqrt(spreads)

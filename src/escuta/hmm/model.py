@@ -150,7 +150,9 @@ def _as_graph(initial: np.ndarray, transitions: np.ndarray) -> Graph:
     size, prob = len(initial), transitions[source, target]
     first = np.searchsorted(source, np.arange(size + 1)).astype(np.int32)
     columns = np.arange(size, dtype=np.int32)
-    return Graph(first, target.astype(np.int32), ln(prob), prob, columns, ln(initial), np.zeros(size))
+    return Graph(
+        first, target.astype(np.int32), ln(prob), prob, columns, ln(initial), np.zeros(size)
+    )
 
 
 def _summed(graph: Graph, scores: np.ndarray) -> Sweep:

@@ -91,7 +91,12 @@ def _parse(line: str) -> tuple[str, list[str]]:
     fields = _OUTPUT.sub("", "".join(rest)).split()
     while fields and _PROBABILITY.fullmatch(fields[0]):
         del fields[0]
-    return _VARIANT.sub("", word), fields
+    return without_variant(word), fields
+
+
+def without_variant(word: str) -> str:
+    """READ(2) is a form of READ."""
+    return _VARIANT.sub("", word) if word[-1] == ")" else word
 
 
 def _without_pauses(phones: list[str]) -> list[str]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from escuta.files import PathLike, replacing
-from escuta.jit import inlined, tight_kernel
+from escuta.jit import i64, inlined, tight_kernel, u64
 from escuta.lm.ngram import NgramModel
 
 _BUFFER_BYTES = 1 << 22
@@ -78,7 +78,7 @@ def _format(rows: _Rows, start: int, end: int, ngram: np.ndarray, out: np.ndarra
 
 @inlined
 def _put(out: np.ndarray, at: int, byte: int) -> int:
-    out[np.uint64(at)] = byte
+    out[u64(at)] = byte
     return at + 1
 
 
@@ -86,7 +86,7 @@ def _put(out: np.ndarray, at: int, byte: int) -> int:
 def _put_number(out: np.ndarray, at: int, natural_log: float) -> int:
     if natural_log < 0:
         at = _put(out, at, ord("-"))
-    value = np.int64(abs(natural_log) * (10**_DECIMALS / math.log(10)) + 0.5)
+    value = i64(abs(natural_log) * (10**_DECIMALS / math.log(10)) + 0.5)
     length, bound = _DECIMALS + 2, 10 ** (_DECIMALS + 1)
     while value >= bound:
         length, bound = length + 1, bound * 10

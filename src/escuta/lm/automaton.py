@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from escuta.jit import inlined, kernel
+from escuta.jit import i64, inlined, kernel, u64
 
 NO_STATE = -1
 
@@ -38,10 +38,10 @@ class LanguageModel(Protocol):
 @inlined
 def lower_bound(values: np.ndarray, low: int, high: int, value: int) -> int:
     """The first index in low:high whose value is not below `value`."""
-    low, high = np.int64(low), np.int64(high)
+    low, high = i64(low), i64(high)
     while low < high:
         middle = (low + high) >> 1
-        if values[np.uint64(middle)] < value:
+        if values[u64(middle)] < value:
             low = middle + 1
         else:
             high = middle
@@ -61,7 +61,7 @@ def advance(lm: Automaton, state: int, word: int) -> tuple[float, int]:
     while state != NO_STATE:
         arc = find_arc(lm.first, lm.word, state, word)
         if arc >= 0:
-            return cost + lm.log_prob[arc], np.int64(lm.target[arc])
+            return cost + lm.log_prob[arc], i64(lm.target[arc])
         cost += lm.backoff[state]
         state = lm.shorter[state]
     return -np.inf, NO_STATE

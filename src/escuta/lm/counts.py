@@ -16,7 +16,7 @@ class Counts(NamedTuple):
     history: np.ndarray  # the n-gram less its last word, as an index into the order below
     word: np.ndarray
     suffix: np.ndarray  # ... and less its first
-    count: np.ndarray
+    seen: np.ndarray  # how many times
 
 
 def limit_vocabulary(text: Sentences, size: int, allowed: Collection[str] | None) -> Sentences:

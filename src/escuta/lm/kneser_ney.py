@@ -1,6 +1,7 @@
 """Interpolated modified Kneser-Ney smoothing (Chen and Goodman, 1998)."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def kneser_ney(words: list[str], orders: list[Counts], min_counts: Sequence[int]
         if discounts is None:
             discounts = _FIXED_DISCOUNTS
             unestimated.append(str(n + 1))
-        kept = grams.count >= (min_counts[n] if n else 0)
+        kept = grams.seen >= (min_counts[n] if n else 0)
         totals = np.bincount(grams.history, counts, len(lower)).clip(1)
         prob = (counts - discounts[counts.clip(max=3)]) * kept / totals[grams.history]
         left_over = 1 - np.bincount(grams.history, prob, len(lower))
@@ -46,10 +47,10 @@ def kneser_ney(words: list[str], orders: list[Counts], min_counts: Sequence[int]
 def _adjusted_counts(orders: list[Counts]) -> list[np.ndarray]:
     """Below the top order an n-gram counts the distinct words seen before it, if any can be."""
     adjusted = []
-    for grams, longer in zip(orders, orders[1:], strict=False):
-        preceded = np.bincount(longer.suffix, minlength=len(grams.count)).astype(np.int32)
-        adjusted.append(np.where(preceded > 0, preceded, grams.count))
-    adjusted.append(orders[-1].count.copy())
+    for grams, longer in pairwise(orders):
+        preceded = np.bincount(longer.suffix, minlength=len(grams.seen)).astype(np.int32)
+        adjusted.append(np.where(preceded > 0, preceded, grams.seen))
+    adjusted.append(orders[-1].seen.copy())
     adjusted[0][START] = 0
     return adjusted
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from escuta.jit import inlined, kernel, tight_kernel
+from escuta.jit import inlined, kernel, tight_kernel, u64
 
 NEWLINE = 10
 END_OF_LINE = -1
@@ -15,7 +15,7 @@ class WordTable(NamedTuple):
 
     slots: np.ndarray  # a word's number, or -1
     spans: np.ndarray  # (words, 2)
-    count: np.ndarray  # one value: the words so far
+    size: np.ndarray  # one value: the words so far
 
 
 def word_table(capacity: int) -> WordTable:
@@ -25,16 +25,16 @@ def word_table(capacity: int) -> WordTable:
 
 def spellings(table: WordTable, text: np.ndarray) -> list[str]:
     view = memoryview(text.data)
-    return [str(view[start:end], "utf-8") for start, end in table.spans[: table.count[0]].tolist()]
+    return [str(view[start:end], "utf-8") for start, end in table.spans[: table.size[0]].tolist()]
 
 
 @inlined
 def next_field(text: np.ndarray, at: int) -> tuple[int, int]:
     """The span of the next field on this line; an empty one at the newline, which must come."""
-    while text[np.uint64(at)] <= 32 and text[np.uint64(at)] != NEWLINE:
+    while text[u64(at)] <= 32 and text[u64(at)] != NEWLINE:
         at += 1
     end = at
-    while text[np.uint64(end)] > 32:
+    while text[u64(end)] > 32:
         end += 1
     return at, end
 
@@ -42,25 +42,25 @@ def next_field(text: np.ndarray, at: int) -> tuple[int, int]:
 @inlined
 def word_number(table: WordTable, text: np.ndarray, start: int, end: int, add: bool) -> int:
     """The number of the word at start:end; -1 if it is new and is not, or cannot be, added."""
-    code = np.uint64(0)
+    code = u64(0)
     for at in range(start, end):
-        code = (code + np.uint64(text[np.uint64(at)])) * np.uint64(0x9E3779B97F4A7C15)
-    mask = np.uint64(len(table.slots) - 1)
-    slot = (code >> np.uint64(32)) & mask
+        code = (code + u64(text[u64(at)])) * u64(0x9E3779B97F4A7C15)
+    mask = u64(len(table.slots) - 1)
+    slot = (code >> u64(32)) & mask
     while table.slots[slot] >= 0:
         word = table.slots[slot]
         held, length, same = table.spans[word, 0], end - start, 0
         if table.spans[word, 1] - held == length:
-            while same < length and text[np.uint64(held + same)] == text[np.uint64(start + same)]:
+            while same < length and text[u64(held + same)] == text[u64(start + same)]:
                 same += 1
             if same == length:
                 return word
-        slot = (slot + np.uint64(1)) & mask
-    if not add or table.count[0] == len(table.spans):
+        slot = (slot + u64(1)) & mask
+    if not add or table.size[0] == len(table.spans):
         return -1
-    new = table.slots[slot] = table.count[0]
+    new = table.slots[slot] = table.size[0]
     table.spans[new, 0], table.spans[new, 1] = start, end
-    table.count[0] += 1
+    table.size[0] += 1
     return new
 
 

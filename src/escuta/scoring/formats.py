@@ -71,5 +71,7 @@ def _master_labels(path: PathLike, lines: list[tuple[int, str]]) -> Iterator[Ent
 
 def _unescaped(label: str) -> str:
     """HTK writes bytes past ASCII as octal escapes."""
-    raw = _HTK_ESCAPE.sub(lambda m: bytes([int(m[1], 8)]) if len(m[1]) == 3 else m[1], label.encode())
+    raw = _HTK_ESCAPE.sub(
+        lambda m: bytes([int(m[1], 8)]) if len(m[1]) == 3 else m[1], label.encode()
+    )
     return raw.decode(errors="surrogateescape").strip('"')

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,9 @@ class Counts:
     correct_sentences: int = 0
 
     def __add__(self, other: "Counts") -> "Counts":
-        return Counts(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Counts(
+            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
     @property
     def errors(self) -> int:
@@ -131,10 +134,12 @@ def align_words(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Pai
     # As numbers, because the library compares other objects by their hashes alone.
     numbers = {word: k for k, word in enumerate(dict.fromkeys([*reference, *hypothesis]))}
     pairs: list[Pair] = []
-    for step in Levenshtein.opcodes([numbers[w] for w in reference], [numbers[w] for w in hypothesis]):
+    for step in Levenshtein.opcodes(
+        [numbers[w] for w in reference], [numbers[w] for w in hypothesis]
+    ):
         said = reference[step.src_start : step.src_end]
         heard = hypothesis[step.dest_start : step.dest_end]
-        pairs += zip(said or [None] * len(heard), heard or [None] * len(said), strict=True)
+        pairs += zip_longest(said, heard)
     return pairs
 
 

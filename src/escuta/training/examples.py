@@ -31,7 +31,10 @@ def make_examples(
     spoken: dict[str, list[tuple[int, ...]]] = {}
     examples, counts = [], Counter[str]()
     for recording in recordings:
-        name, sentence = str(recording.utterance.audio), words(recording.utterance.text or "", lexicon)
+        name, sentence = (
+            str(recording.utterance.audio),
+            words(recording.utterance.text or "", lexicon),
+        )
         for word in set(sentence) - spoken.keys():
             variants = [tuple(ids[phone] for phone in variant) for variant in lexicon.get(word, [])]
             spoken[word] = variants or [(SPN,)]

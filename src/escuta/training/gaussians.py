@@ -7,13 +7,15 @@ import numpy as np
 
 from escuta.acoustic.mixtures import Densities, Mixtures
 from escuta.acoustic.scorer import Scratch, put_frame, score_gaussians, scratch_for, sum_relative
-from escuta.jit import inlined, kernel, tight_kernel
+from escuta.jit import f64, inlined, kernel, tight_kernel
 from escuta.lanes import LANES, store
+from escuta.training.transitions import STATES
 
 MIN_SHARE = 1e-3  # a Gaussian with less of a frame than this ignores it
 MIN_FRAMES = 3.0  # a Gaussian with fewer is dropped
 FRAMES_TO_SPLIT = 20  # a state grows while each Gaussian would keep this many
 SIZE_EXPONENT = 0.25  # Gaussians go to states by this power of their frames
+PAUSE_SHARE = 1.0  # times their due, since pauses hold every kind of noise
 SPLIT_DEVIATIONS = 0.2
 VARIANCE_FLOOR = 0.01  # of the variance of all the data
 VARIANCE_PRIOR_FRAMES = 10.0  # weight of the state's average variance in each Gaussian's
@@ -103,7 +105,7 @@ def _accumulate(
                 for lane in range(len(frames)):
                     share = scratch.gaussians[g - base, lane] * scratch.ranks[0, lane]
                     if share >= MIN_SHARE:
-                        weight = np.float64(share * posteriors.weight[start + lane])
+                        weight = f64(share * posteriors.weight[start + lane])
                         x = features[frames[lane]]
                         count[g] += weight
                         for d in range(len(x)):
@@ -125,7 +127,9 @@ def updated(mixtures: Mixtures, moments: Moments, data_variance: np.ndarray) -> 
     frames = np.add.reduceat(count, starts)[:, None]
     prior = (scatter + VARIANCE_PRIOR_FRAMES * typical) / (frames + VARIANCE_PRIOR_FRAMES)
     trust = (count / (count + VARIANCE_PRIOR_FRAMES))[:, None]
-    variances = (trust * variances + (1 - trust) * prior[owner]).clip(VARIANCE_FLOOR * data_variance)
+    variances = (trust * variances + (1 - trust) * prior[owner]).clip(
+        VARIANCE_FLOOR * data_variance
+    )
 
     fed = count >= MIN_FRAMES
     stale = ~np.logical_or.reduceat(fed, starts)[owner]
@@ -153,6 +157,7 @@ def grown(mixtures: Mixtures, frames: np.ndarray, total: int, seed: int) -> Mixt
 def _sizes(frames: np.ndarray, total: int) -> np.ndarray:
     """The most Gaussians, in proportion to a power of the frames, that stay within `total`."""
     shares, most = frames**SIZE_EXPONENT, (frames // FRAMES_TO_SPLIT).clip(1)
+    shares[:STATES] *= PAUSE_SHARE
     low, high = 0.0, float(total)
     for _ in range(50):
         scale = (low + high) / 2

@@ -1,10 +1,12 @@
 """The order of the stages, and how large a model each makes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from escuta.errors import log
 from escuta.options import TrainingOptions
 from escuta.parallel import Progress
 from escuta.training.shards import Example
@@ -21,14 +23,20 @@ TRIPHONE_PASSES = 20
 REALIGN_EVERY = 4  # Viterbi passes; the alignment moves far more slowly than the Gaussians
 SETTLING_PASSES = 4  # after the last split
 FLAT_BEAM, BEAM = 60.0, 100.0
+_VARIED_TRIPHONES = 3000  # the perplexity of the triphones in an hour of ordinary sentences
 
 
-def tied_state_count(frames: int) -> int:
-    return round(800 * (frames / FRAMES_AN_HOUR) ** 0.5)
-
-
-def gaussian_count(frames: int) -> int:
-    return round(4500 * (frames / FRAMES_AN_HOUR) ** 0.75)
+def model_size(examples: Sequence[Example]) -> tuple[int, int]:
+    """Tied states and Gaussians. Speech that repeats a few words supports fewer of both."""
+    hours = sum(len(example.cepstra) for example in examples) / FRAMES_AN_HOUR
+    triphones = Counter[tuple[int, ...]]()
+    for example in examples:
+        phones = [phone for word in example.words for phone in word[0]]
+        triphones.update(zip(phones, phones[1:], phones[2:], strict=False))
+    shares = np.array([*triphones.values()]) / triphones.total()
+    variety = min(1.0, np.exp(-shares @ np.log(shares)) / _VARIED_TRIPHONES) ** 0.5
+    log.debug(f"variety {variety} {np.exp(-shares @ np.log(shares))}")
+    return round(850 * hours**0.5 * variety), round(5500 * hours**0.75 * variety**0.75)
 
 
 @dataclass
@@ -43,8 +51,8 @@ class Recipe:
         phones: tuple[str, ...],
         questions: Sequence[frozenset[int]] | None,
     ) -> None:
-        frames = sum(len(example.cepstra) for example in examples)
-        gaussians = self.options.gaussians or gaussian_count(frames)
+        states, gaussians = model_size(examples)
+        states, gaussians = self.options.states or states, self.options.gaussians or gaussians
         self.flat_start(_shortest(examples, FLAT_START_FRAMES), phones)
         if self.options.until == "mono":
             self.trainer.use(examples)
@@ -55,7 +63,7 @@ class Recipe:
         self.trainer.use(examples)
         self.progress("Tying states", 0, 1)
         self.trainer.align(BEAM, soft=self.soft)
-        self.trainer.tie(min(self.options.states or tied_state_count(frames), gaussians), questions)
+        self.trainer.tie(min(states, gaussians), questions)
         self.progress("Tying states", 1, 1)
         self.grow("Triphones", TRIPHONE_PASSES, gaussians, REALIGN_EVERY)
 
@@ -87,7 +95,7 @@ class Recipe:
 def _shortest(examples: Sequence[Example], frames: int) -> list[Example]:
     """Short utterances that add up to `frames`, with no sentence more than a few times."""
     seen: dict[str, int] = {}
-    ranked = []
+    ranked: list[tuple[int, int, Example]] = []
     for example in sorted(examples, key=lambda example: len(example.cepstra)):
         sentence = repr(example.words)
         seen[sentence] = seen.get(sentence, 0) + 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from escuta.acoustic.tree import tied_states
 from escuta.alignment.aligner import Aligner
 from escuta.alignment.transcript_graph import Phones, TranscriptGraph, transcript_graph
 from escuta.features import with_dynamics
-from escuta.jit import kernel
+from escuta.jit import f64, kernel
 from escuta.training.gaussians import Moments, Posteriors, accumulate, by_state
 from escuta.training.transitions import TransitionCounts
 
@@ -119,7 +120,7 @@ def split_evenly(examples: Sequence[Example]) -> list[Sequence[Example]]:
     ends = np.cumsum([len(example.cepstra) for example in examples])
     count = _MIN_SHARDS * -(-ends[-1] // (_SHARD_FRAMES * _MIN_SHARDS))
     cuts = np.unique(np.searchsorted(ends, np.linspace(0, ends[-1], count + 1), "right"))
-    return [examples[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
+    return [examples[start:end] for start, end in pairwise(cuts)]
 
 
 def _hard(aligner: Aligner, features: np.ndarray, beam: float) -> tuple | None:
@@ -149,6 +150,6 @@ def _moments(
         x, first, second, share = features[frame[k]], sums[row[k]], squares[row[k]], weight[k]
         count[row[k]] += share
         for d in range(size):
-            first[d] += share * np.float64(x[d])
-            second[d] += share * np.float64(x[d]) * x[d]
+            first[d] += share * f64(x[d])
+            second[d] += share * f64(x[d]) * x[d]
     return count, sums, squares

@@ -73,7 +73,9 @@ class Trainer:
         keys, row = distinct_rows(np.concatenate([keys for keys, _ in parts]))
         moments, done = np.zeros((len(keys), 1 + 2 * len(self.data_variance))), 0
         for _, part in parts:
-            moments[row[done : done + len(part.count)]] += np.c_[part.count, part.sums, part.squares]
+            moments[row[done : done + len(part.count)]] += np.c_[
+                part.count, part.sums, part.squares
+            ]
             done += len(part.count)
         floor = gaussians.VARIANCE_FLOOR * self.data_variance
         tree = grow_tree(keys, moments, floor, len(self.model.phones), leaves, questions)
@@ -81,7 +83,9 @@ class Trainer:
         # Any start will do: with one Gaussian a state, an update does not depend on it.
         size = monophone_states(len(self.model.phones)).max() + 1 + len(tree.nodes)
         mean = moments[:, 1 : 1 + len(floor)].sum(axis=0) / moments[:, 0].sum()
-        broad = gaussians.single_gaussians(*(np.tile(v, (size, 1)) for v in (mean, self.data_variance)))
+        broad = gaussians.single_gaussians(
+            *(np.tile(v, (size, 1)) for v in (mean, self.data_variance))
+        )
         self.model = replace(self.model, tree=tree, mixtures=broad)
         list(ordered_map(lambda shard: shard.relabel(self.model), self.shards, self.jobs))
         self.update()

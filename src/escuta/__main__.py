@@ -1,0 +1,3 @@
+from escuta.cli import main
+
+main()

@@ -1,0 +1,79 @@
+"""Standard error: messages and progress. Standard output: results."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from escuta.errors import EscutaError, log
+from escuta.files import write_text
+from escuta.parallel import Progress
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, so that a live progress bar can keep messages above itself.
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+def show_log() -> None:
+    log.handlers = [_ToStandardError()]
+    log.setLevel(logging.INFO)
+
+
+@contextmanager
+def progress_bars(*, name_stages: bool = False) -> Iterator[Progress]:
+    """Bars on a terminal. Elsewhere nothing, or with `name_stages` a line as each stage starts."""
+    tasks: dict[str, Any] = {}
+    if not sys.stderr.isatty():
+
+        def announce(stage: str, done: int, total: int) -> None:
+            if name_stages and stage not in tasks:
+                log.info(tasks.setdefault(stage, f"{stage}..."))
+
+        yield announce
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    columns = (*progress.Progress.get_default_columns()[:3], progress.TimeElapsedColumn())
+    console = Console(stderr=True)
+    with progress.Progress(*columns, console=console, transient=not name_stages) as bars:
+
+        def update(stage: str, done: int, total: int) -> None:
+            if stage not in tasks:
+                tasks[stage] = bars.add_task(stage)
+            bars.update(tasks[stage], completed=done, total=total)
+
+        yield update
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False) + "\n"
+
+
+def deliver(text: str, output: Path | None = None) -> None:
+    if output is None:
+        sys.stdout.write(text)
+    else:
+        write_text(output, text)
+
+
+def protect_inputs(output: Path | None, inputs: Sequence[Path | None]) -> None:
+    if output and output.exists():
+        for path in inputs:
+            if path and path.exists() and output.samefile(path):
+                raise EscutaError(f"{output}: this is an input; choose another output")
+
+
+def finish(failures: Sequence[str]) -> None:
+    if failures:
+        log.warning(f"{len(failures)} input(s) failed, as named above; the rest are done.")
+        raise typer.Exit(1)

@@ -1,0 +1,56 @@
+"""Flags that several commands share, and flags made from the fields of options."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+from escuta.settings import Settings
+
+Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, help="Threads; by default all cores.")]
+Encoding = Annotated[str, Option(help="Encoding of the text files.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Channel = Annotated[int | None, Option(min=1, help="Use only this audio channel, counted from 1.")]
+SpeakerFrom = Annotated[
+    Literal["folder", "prefix", "file"] | None,
+    Option(help="What tells speakers apart, in place of the corpus's own rule."),
+]
+ModelFolder = Annotated[
+    Path | None, Option("--model", "-m", help="Model folder; by default the bundled English one.")
+]
+Arpa = Annotated[Path | None, Option("--lm", help="Language model in ARPA form.")]
+LexiconFile = Annotated[Path | None, Option("--lexicon", help="Pronunciation dictionary.")]
+Config = Annotated[Path | None, Option(help="TOML file of decoder options.")]
+Preset = Annotated[Literal["fast", "default", "accurate"], Option(help="Trade speed for accuracy.")]
+
+Command = Callable[..., None]
+
+
+def flags_for(*kinds: type[Settings]) -> Callable[[Command], Command]:
+    """Give a command one flag for each field. They arrive in its `**settings`, None if unset."""
+
+    def decorate(command: Command) -> Command:
+        signature = inspect.signature(command)
+        named = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        added = [_parameter(field) for kind in kinds for field in dataclasses.fields(kind)]
+        command.__signature__ = signature.replace(parameters=named + added)  # type: ignore[attr-defined]
+        command.__annotations__ = {p.name: p.annotation for p in named + added}
+        return command
+
+    return decorate
+
+
+def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
+    julius = f" (Julius: -{field.metadata['julius']})" if "julius" in field.metadata else ""
+    flag = Option(help=f"{field.metadata['doc']}{julius}.  [default: {field.default}]")
+    annotation = Annotated[field.type | None, flag]  # type: ignore[name-defined]
+    return inspect.Parameter(
+        field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def given(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}

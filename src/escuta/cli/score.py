@@ -1,0 +1,58 @@
+"""`escuta score`."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from escuta.cli import flags
+from escuta.cli.console import as_json, deliver
+from escuta.errors import EscutaError, log, some
+
+if TYPE_CHECKING:
+    from escuta.scoring import Score
+
+
+def score(
+    reference: Annotated[Path, Argument(help='What was said: "id word ..." lines, trn or MLF.')],
+    hypothesis: Annotated[Path, Argument(help="What was recognised, in any of those forms.")],
+    encoding: flags.Encoding = "utf-8",
+    json: flags.Json = False,
+) -> None:
+    """Count word errors. An id up to its first - or _ names the speaker."""
+    from escuta import scoring
+
+    said, heard = (scoring.read_transcripts(path, encoding) for path in (reference, hypothesis))
+    if not said:
+        raise EscutaError(f"{reference}: there are no transcripts in it")
+    missing = [name for name in said if name not in heard]
+    extra = [name for name in heard if name not in said]
+    if missing:
+        log.warning(f"Not in {hypothesis}, and so counted as deletions: {some(missing)}")
+    if extra:
+        log.warning(f"Not in {reference}, and so counted as insertions: {some(extra)}")
+    speakers = {name: found[1] for name in said | heard if (found := re.match("(.+?)[-_]", name))}
+    result = scoring.score(said, heard, speakers)
+    unmatched = {"missing_hypotheses": missing, "missing_references": extra}
+    deliver(as_json(result.to_dict() | unmatched) if json else describe(result))
+
+
+def describe(result: "Score", *more: str) -> str:
+    total, (low, high) = result.counts, result.interval()
+    lines = [
+        f"WER {total.wer:.2f}% (95% interval {low:.1f} to {high:.1f})",
+        f"{total.words} words: {total.substitutions} substitutions, {total.deletions} deletions, "
+        f"{total.insertions} insertions",
+        f"Words correct {total.correct:.2f}%, AWR {total.awr:.2f}%, "
+        f"sentences correct {total.sentence_accuracy:.2f}% of {total.sentences}",
+        *more,
+    ]
+    if len(speakers := result.by_speaker()) > 1:
+        width = max(map(len, ["Speaker", *speakers]))
+        lines += ["", f"{'Speaker':{width}}  {'Words':>6}  {'WER %':>6}"]
+        lines += [f"{name:{width}}  {c.words:6}  {c.wer:6.2f}" for name, c in speakers.items()]
+    if confusions := result.confusions():
+        lines += ["", "Commonest confusions"]
+        lines += [f"{count:5}  {said} -> {heard}" for (said, heard), count in confusions]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,61 @@
+"""`escuta train`."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from escuta.cli import flags
+from escuta.cli.console import as_json, deliver, finish, progress_bars
+from escuta.options import FeatureOptions, TrainingOptions
+
+
+@flags.flags_for(TrainingOptions, FeatureOptions)
+def train(
+    corpus: Annotated[list[Path], Argument(help="Folders of transcribed speech.")],
+    output: Annotated[Path, Option("--output", "-o", help="The model folder to write.")],
+    lexicon: flags.LexiconFile = None,
+    lm: flags.Arpa = None,
+    lm_text: Annotated[
+        Path | None, Option(help="Text for the language model; by default the transcripts.")
+    ] = None,
+    questions: Annotated[
+        Path | None, Option(help="Phone sets for tying; by default found by clustering.")
+    ] = None,
+    speaker_from: flags.SpeakerFrom = None,
+    channel: flags.Channel = None,
+    encoding: flags.Encoding = "utf-8",
+    jobs: flags.Jobs = None,
+    json: flags.Json = False,
+    **settings: Any,
+) -> None:
+    """Train a recogniser on transcribed speech."""
+    from escuta import training
+    from escuta.corpus import read_corpus
+    from escuta.model import check_destination
+
+    check_destination(output)
+    data = read_corpus(corpus, "train", speaker_from=speaker_from, encoding=encoding)
+    with progress_bars(name_stages=True) as progress:
+        model = training.train(
+            data,
+            lexicon=lexicon,
+            lm=lm,
+            lm_text=lm_text,
+            questions=questions,
+            encoding=encoding,
+            channel=channel,
+            jobs=jobs,
+            progress=progress,
+            **flags.given(settings),
+        )
+    model.save(output)
+    made = {**model.training, "seconds": round(time.process_time(), 1), "failures": data.failures}
+    summary = (
+        f"{output}: {made['states']} states and {made['gaussians']} Gaussians from "
+        f"{made['utterances']} utterances ({60 * made['hours']:.1f} min), "
+        f"in {made['seconds']} processor seconds\n"
+    )
+    deliver(as_json(made) if json else summary)
+    finish(data.failures)

@@ -1,0 +1,124 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+
+import escuta
+from escuta.acoustic.model import SIL, SP
+from escuta.acoustic.tree import tied_states
+from escuta.training.questions import read_questions
+from escuta.training.tying import grow_tree
+
+
+def train(toy, **options):
+    return escuta.train(toy / "train", lexicon=toy / "lexicon.txt", **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"until": "mono"},
+        {"until": "triphone"},
+        {"updates": "baum-welch"},
+        {"window_ms": 20, "shift_ms": 8, "energy": "log", "sample_rate": 22050},
+        {"mean_by": "utterance", "lm_order": 2},
+    ],
+    ids=str,
+)
+def test_recipes_learn_synthetic_speech(toy, options, tmp_path):
+    train(toy, **options).save(tmp_path / "m")
+    recognizer = escuta.Recognizer(tmp_path / "m")
+    model = recognizer.model
+    assert recognizer.evaluate(toy / "test").wer < 10
+    assert bool(len(model.acoustic.tree.nodes)) == (options.get("until") != "mono")
+    assert model.acoustic.tree.roots[SP, 0] == model.acoustic.tree.roots[SIL, 1]
+    assert options.items() <= (vars(model.features) | model.training).items()
+    assert model.lm.order == options.get("lm_order", 3)
+    assert not np.array_equal(
+        model.acoustic.mixtures.means, escuta.Model.load(toy / "model").acoustic.mixtures.means
+    ) or options == {"until": "triphone"}
+
+
+def test_sizes_can_be_set_and_jobs_do_not_matter(toy):
+    one, three = (train(toy, states=36, gaussians=90, jobs=n).acoustic.mixtures for n in (1, 3))
+    assert one.states == 36
+    assert 80 <= len(one.weights) <= 90
+    assert np.array_equal(one.means, three.means)
+
+
+def test_letters_serve_when_there_is_no_lexicon(toy):
+    model = escuta.train(toy / "train", until="triphone")
+    assert model.lexicon["olá"] == [("o", "l", "á")]
+    assert escuta.Recognizer(model).evaluate(toy / "test").wer < 15
+
+
+def test_the_tree_asks_the_question_that_matters():
+    rng = np.random.default_rng(0)
+    keys = np.array([(left, 3, right, 0, 1) for left in (3, 4, 5) for right in (3, 4, 5)])
+    frames = rng.normal(size=(9, 200, 2)) + 3 * (keys[:, 2] == 4)[:, None, None]
+    moments = np.c_[np.full(9, 200), frames.sum(1), (frames**2).sum(1)]
+    questions = [frozenset({3}), frozenset({4, 6}), frozenset({3, 4})]
+    tree = grow_tree(keys, moments, np.full(2, 0.01), 7, 100, questions)
+    states = tied_states(tree, np.int32([(3, 3, right, 0) for right in (3, 4, 5, 6)]))[:, 1]
+    assert len(tree.nodes) == 1
+    assert states[0] == states[2] != states[1] == states[3]  # 6 was never seen
+
+
+def test_given_questions(toy, write):
+    phones = ("sil", "a", "a:", "e")
+    for text in ("# vowels\nlong: a: e\n", "a: e\n", 'RO 100 x\nQS "L" { a:-*,"*+e" }\nTB 1 x\n'):
+        assert read_questions(write("q", text), phones, "utf-8") == [{2, 3}]
+    with pytest.raises(escuta.EscutaError, match=r"q:1: .*'zz'"):
+        train(toy, questions=write("q", "odd: a zz\n"))
+    tree = train(toy, questions=write("q", "front: e E\n")).acoustic.tree
+    assert len(tree.questions) == 7  # with the six about position
+
+
+def test_bad_inputs_are_named_and_the_rest_is_used(toy, tmp_path, run, write):
+    shutil.copytree(toy / "train" / "s0", tmp_path / "c")
+    write("c/s0_0.wav", "")
+    write("c/s0_1.txt", "")
+    write("c/s0_2.txt", "sol " * 500)
+    write("c/s0_3.txt", "olá".encode("cp1252"))
+    write("c/s0_4.txt", (tmp_path / "c/s0_4.txt").read_text() + " zebra")
+    result = run(
+        "train", tmp_path / "c", "-o", tmp_path / "m", "--lexicon", toy / "lexicon.txt", "--json"
+    )
+    assert (result.status, result.json["utterances"]) == (1, 16)
+    for name in ("s0_0", "s0_1", "s0_2", "s0_3", "zebra (1)"):
+        assert name in result.err
+
+
+@pytest.mark.parametrize("silent", [False, True])
+def test_three_utterances_give_a_finite_model(toy, tmp_path, silent):
+    for path in sorted((toy / "train" / "s0").iterdir())[:6]:
+        shutil.copy(path, tmp_path)
+        if silent and path.suffix == ".wav":
+            soundfile.write(tmp_path / path.name, np.zeros(48000), 16000)
+    model = escuta.train(tmp_path, lexicon=toy / "lexicon.txt")
+    assert all(np.isfinite(array).all() for array in model.acoustic.mixtures.densities)
+    assert silent or escuta.Recognizer(model).evaluate(tmp_path).wer < 20
+
+
+def test_saving_harms_nothing_else(toy, tmp_path, write, run):
+    keep = write("mine/notes.txt", "keep")
+    result = run("train", toy / "train", "-o", keep.parent)
+    assert (result.status, keep.read_text()) == (2, "keep")
+    model = escuta.Model.load(toy / "model")
+    model.save(tmp_path / "m")
+    card = write("m/CARD.md", "keep")
+    escuta.Model.load(tmp_path / "m").save(tmp_path / "m")
+    assert card.read_text() == "keep"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m", "mine"]
+
+
+def test_damaged_and_newer_models_are_refused(toy, tmp_path):
+    folder = shutil.copytree(toy / "model", tmp_path / "m")
+    np.save(folder / "lm/word.npy", np.array([print], object))
+    with pytest.raises(escuta.EscutaError, match="damaged"):
+        escuta.Model.load(folder)
+    (folder / "escuta-model.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(escuta.EscutaError, match="upgrade Escuta"):
+        escuta.Model.load(folder)
