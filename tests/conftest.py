@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+import toy_speech
 from hypothesis import HealthCheck, settings
 
 import escuta
-import toy_speech
 from escuta.cli import main
 
 settings.register_profile(

@@ -2,12 +2,12 @@ import itertools
 
 import numpy as np
 import pytest
+from reference_decoder import Task
 
 from escuta.acoustic.model import SIL
 from escuta.acoustic.scorer import score_states
 from escuta.alignment.aligner import Aligner
 from escuta.alignment.transcript_graph import PAUSE_PROBABILITY, transcript_graph
-from reference_decoder import Task
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-
 import toy_speech
+
 from escuta.audio import from_samples
 from escuta.features import analyse, is_steady, mfcc
 from escuta.options import FeatureOptions

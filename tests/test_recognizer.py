@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+import toy_speech
 
 import escuta
-import toy_speech
 from escuta.jit import source_digest
 
 WORDS = ["mesa", "nove", "olá", "sem", "sol", "ela"]

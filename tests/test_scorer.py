@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from escuta.acoustic import statistics
 from escuta.acoustic.mixtures import Mixtures
 from escuta.acoustic.scorer import score_states
-from escuta.training import gaussians
 
 
 def random_mixtures(rng, states=70, size=39):
@@ -38,7 +38,7 @@ def test_moments_equal_the_formula():
     rng = np.random.default_rng(0)
     mixtures, x = random_mixtures(rng, 5, 3), np.float32(rng.normal(size=(300, 3)))
     frame, state, weight = rng.integers(300, size=500), rng.integers(5, size=500), rng.random(500)
-    moments = gaussians.accumulate(mixtures, x, gaussians.by_state(frame, state, weight, 5))
+    moments = statistics.accumulate(mixtures, x, statistics.by_state(frame, state, weight, 5))
     shares = []
     for s, scores in enumerate(plain_scores(mixtures, x)):
         share = np.exp(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))

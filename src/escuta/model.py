@@ -24,7 +24,15 @@ FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent / "models" / "en"
 
 _MANIFEST = "escuta-model.json"
-_OWN_FILES = {_MANIFEST, "decoder.toml", "lexicon.txt", "acoustic", "lm"}
+_OWN_FILES = {
+    _MANIFEST,
+    "decoder.toml",
+    "lexicon.txt",
+    "pauses.json",
+    "acoustic",
+    "unadapted",
+    "lm",
+}
 _LM_ARRAYS = ("word", "log_prob", "first", "backoff")
 
 
@@ -36,6 +44,12 @@ class Model:
     lm: NgramModel
     decoder: DecoderOptions = field(default_factory=DecoderOptions)
     training: dict[str, Any] = field(default_factory=dict)  # how it was made
+    projection: np.ndarray | None = None  # of spliced cepstra; without it, deltas are appended
+    # After speaker-adaptive training: mixtures for the search that finds a speaker's transform,
+    # and the directions in which it is sought.
+    unadapted: Mixtures | None = None
+    basis: np.ndarray | None = None
+    pause_odds: dict[str, float] = field(default_factory=dict)  # after a word; the average is 1
 
     @classmethod
     def load(cls, path: PathLike | None = None) -> "Model":
@@ -97,14 +111,20 @@ def _write(model: Model, folder: Path) -> None:
         "acoustic/transitions": acoustic.transitions,
         **{f"acoustic/{name}": array for name, array in acoustic.tree._asdict().items()},
         **{f"acoustic/{name}": getattr(acoustic.mixtures, name) for name in _fields(Mixtures)},
+        **{f"unadapted/{name}": getattr(model.unadapted, name, None) for name in _fields(Mixtures)},
+        "acoustic/projection": model.projection,
+        "acoustic/basis": model.basis,
         **{f"lm/{name}": getattr(lm, name) for name in _LM_ARRAYS},
     }
+    arrays = {name: array for name, array in arrays.items() if array is not None}
+    manifest["arrays"] = list(arrays)
     for name, array in arrays.items():
         (folder / name).parent.mkdir(exist_ok=True)
         np.save(folder / f"{name}.npy", array, allow_pickle=False)
     texts = {
         "lm/words.txt": "\n".join(lm.words) + "\n",
         "lexicon.txt": model.lexicon.to_text(),
+        "pauses.json": json.dumps(model.pause_odds, ensure_ascii=False),
         "decoder.toml": tomli_w.dumps(dataclasses.asdict(model.decoder)),
         _MANIFEST: json.dumps(manifest, indent=2, ensure_ascii=False) + "\n",
     }
@@ -124,12 +144,18 @@ def _read(folder: Path) -> Model:
         # Copy-on-write, since kernels would be compiled a second time for read-only arrays.
         return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c", allow_pickle=False))
 
+    def optional(name: str) -> np.ndarray | None:
+        return array(name) if name in manifest["arrays"] else None
+
+    def mixtures(part: str) -> Mixtures:
+        return Mixtures(*(array(f"{part}/{name}") for name in _fields(Mixtures)))
+
     acoustic = AcousticModel(
         tuple(manifest["phones"]),
         array("acoustic/lengths"),
         array("acoustic/transitions"),
         Tree(*(array(f"acoustic/{name}") for name in Tree._fields)),
-        Mixtures(*(array(f"acoustic/{name}") for name in _fields(Mixtures))),
+        mixtures("acoustic"),
     )
     lm = NgramModel(
         read_text(folder / "lm/words.txt").split("\n")[:-1],
@@ -143,6 +169,10 @@ def _read(folder: Path) -> Model:
         lm,
         DecoderOptions().updated(read_toml(folder / "decoder.toml"), folder / "decoder.toml"),
         manifest["training"],
+        optional("acoustic/projection"),
+        mixtures("unadapted") if "unadapted/first" in manifest["arrays"] else None,
+        optional("acoustic/basis"),
+        {word: float(odds) for word, odds in json.loads(read_text(folder / "pauses.json")).items()},
     )
 
 

@@ -53,7 +53,9 @@ class FeatureOptions(Settings):
 
 @dataclass(frozen=True)
 class TrainingOptions(Settings):
-    until: Literal["mono", "triphone"] = option("triphone", "The last stage of the recipe")
+    until: Literal["mono", "triphone", "lda", "sat"] = option(
+        "sat", "The last stage of the recipe; very little speech stops it sooner"
+    )
     updates: Literal["viterbi", "baum-welch"] = option(
         "viterbi", "How passes after the flat start share frames among states"
     )
@@ -66,6 +68,10 @@ class TrainingOptions(Settings):
 class DecoderOptions(Settings):
     """Scores are in log10, as in Julius. A limit of 0 is no limit."""
 
+    adapt_passes: int = option(
+        1, "Quick searches, each of which refines the speaker's transform; 0 is none", 0, 10
+    )
+    adapt_seconds: float = option(120.0, "Most of a speaker's audio that those searches take", 1)
     top_gaussians: int = option(
         0, "Best Gaussians of a state that are summed; 0 is all, and fastest", julius="tmix"
     )

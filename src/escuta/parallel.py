@@ -1,10 +1,15 @@
 """One ordered map over threads, and the progress it reports."""
 
 import os
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from escuta.errors import EscutaError
 
@@ -28,6 +33,39 @@ def worker_count(jobs: int | None) -> int:
     return jobs
 
 
+def timed(function: Callable[[Item], Result]) -> Callable[[Item], tuple[Result, float]]:
+    """Make `function` also return the processor seconds that its thread spent."""
+
+    def measured(item: Item) -> tuple[Result, float]:
+        start = time.thread_time()
+        return function(item), time.thread_time() - start
+
+    return measured
+
+
+class _BlasLimit:
+    """Holds BLAS to one thread while anyone is inside: our own threads already fill the cores."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = _thread_pools().limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _BlasLimit()
+_thread_pools = cache(ThreadpoolController)
+
+
 def ordered_map(
     function: Callable[[Item], Result], items: Iterable[Item], jobs: int | None = None
 ) -> Iterator[Result]:
@@ -35,7 +73,9 @@ def ordered_map(
 
     Only a few results wait at a time, which bounds memory and lets Ctrl-C act promptly.
     """
-    workers = worker_count(jobs)
+    if (workers := worker_count(jobs)) == 1:
+        yield from map(function, items)
+        return
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,29 +11,38 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from escuta.acoustic.scorer import score_states
-from escuta.alignment.aligner import Aligner
-from escuta.alignment.transcript_graph import transcript_graph
+from escuta.adaptation.fmllr import transformed
+from escuta.adaptation.unsupervised import Labelled, fit_transform
 from escuta.audio import from_samples, read_audio
 from escuta.corpus import Corpus, SpeakerFrom, Utterance, read_corpus
-from escuta.decoding import Decoded, Decoder
-from escuta.decoding.trellis import Step
 from escuta.errors import EscutaError, log
-from escuta.features import with_dynamics
+from escuta.features import vectors
 from escuta.files import PathLike
+from escuta.hearing import Listener
 from escuta.lexicon import Lexicon, read_lexicon
 from escuta.lm import NgramModel, read_arpa
 from escuta.model import Model
-from escuta.options import LN_10, DecoderOptions
-from escuta.parallel import Progress, no_progress, ordered_map
+from escuta.options import DecoderOptions
+from escuta.parallel import Progress, no_progress, one_blas_thread, ordered_map, timed
 from escuta.presets import with_preset
 from escuta.scoring import Score, score
 from escuta.settings import read_toml
 from escuta.speakers import Recording, analysed, as_speaker, read_speakers, warn_of_bandwidth
-from escuta.transcript import Sentence, Transcript, Word
+from escuta.transcript import Transcript
 from escuta.vocabulary import check_overlap
 
-_BLOCK_FRAMES = 128
+_BATCH_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class Prepared:
+    recording: Recording
+    model: Model
+    transform: np.ndarray | None
+
+    def features(self) -> np.ndarray:
+        plain = vectors(self.recording.cepstra, self.model.projection)
+        return plain if self.transform is None else transformed(plain, self.transform)
 
 
 @dataclass(frozen=True)
@@ -102,7 +111,7 @@ class Recognizer:
         self.model = dataclasses.replace(model, lm=lm or model.lm, lexicon=lexicon or model.lexicon)
         if lm or lexicon:
             check_overlap(self.model.lexicon, self.model.lm)
-        self.decoder = Decoder(self.model.acoustic, self.model.lexicon, self.model.lm)
+        self.listener = Listener(self.model)
         self._warned_of_bandwidth = False
 
     def transcribe(
@@ -122,8 +131,9 @@ class Recognizer:
         features = self.model.features
         if not self._warned_of_bandwidth:
             self._warned_of_bandwidth = warn_of_bandwidth(path, sound.rate, features)
-        [recording] = as_speaker([analysed(Utterance(path.stem, path), sound, features)], features)
-        return self._recognise(recording).transcript
+        recordings = as_speaker([analysed(Utterance(path.stem, path), sound, features)], features)
+        with one_blas_thread:
+            return self._recognise(next(self.adapted([recordings], jobs=1))).transcript
 
     def transcribe_corpus(
         self,
@@ -135,12 +145,12 @@ class Recognizer:
     ) -> list[Recognised]:
         """Results in the corpus's order. Unreadable files are added to `corpus.failures`."""
         speakers = read_speakers(corpus, self.model.features, channel, jobs)
-        recordings = (recording for speaker in speakers for recording in speaker)
         results, total = {}, len(corpus.utterances)
         progress("Recognising", 0, total)
-        for result in ordered_map(self._recognise, recordings, jobs):
-            results[result.utterance.id] = result
-            progress("Recognising", len(results), total)
+        with one_blas_thread:
+            for result in ordered_map(self._recognise, self.adapted(speakers, jobs), jobs):
+                results[result.utterance.id] = result
+                progress("Recognising", len(results), total)
         if not results:
             raise EscutaError("no audio could be read")
         return [results[u.id] for u in corpus.utterances if u.id in results]
@@ -169,51 +179,79 @@ class Recognizer:
     def warm_up(self) -> None:
         """Do now the building and compiling that the first recording would otherwise wait for."""
         rate = self.model.features.sample_rate
-        noise = np.random.default_rng(0).normal(size=rate) * np.geomspace(1e-4, 0.1, rate)
-        self.transcribe(noise, rate)
-        self._word_frames([Step(0, 0, 0)], self.model.acoustic.mixtures.means[:100].copy())
+        self.transcribe(
+            np.random.default_rng(0).normal(size=rate) * np.geomspace(1e-4, 0.1, rate), rate
+        )
+        self.listener.label(self.model.acoustic.mixtures.means[:100].copy(), None)
 
-    def _recognise(self, recording: Recording) -> Recognised:
-        start = time.thread_time()
+    def adapted(self, speakers: Iterable[list[Recording]], jobs: int | None) -> Iterator[Prepared]:
+        """Yield each recording with its features, transformed to suit its speaker."""
+        for batch in _batches(speakers):
+            transforms: list[np.ndarray | None] = [None] * len(batch)
+            costs = [0.0] * len(batch)
+            for _ in range(self.options.adapt_passes):
+                self._refine(batch, transforms, costs, jobs)
+            for recordings, transform, cost in zip(batch, transforms, costs, strict=True):
+                for recording in recordings:
+                    charged = recording.cost + cost / len(recordings)
+                    yield Prepared(
+                        dataclasses.replace(recording, cost=charged), self.model, transform
+                    )
+
+    def _refine(
+        self, batch: list[list[Recording]], transforms: list, costs: list[float], jobs: int | None
+    ) -> None:
+        """One pass of adaptation for each speaker of the batch."""
+        model = self.model
+        frames = round(
+            self.options.adapt_seconds * model.features.sample_rate / model.features.shift
+        )
+        pieces = [(k, piece) for k, own in enumerate(batch) for piece in _opening(own, frames)]
+
+        def label(piece: tuple[int, np.ndarray]) -> Labelled:
+            return self.listener.label(vectors(piece[1], model.projection), transforms[piece[0]])
+
+        def fit(k: int) -> np.ndarray:
+            return fit_transform(labelled[k], model.acoustic.mixtures, model.basis, transforms[k])
+
+        labelled: dict[int, list[Labelled]] = {}
+        for (k, _), (part, cost) in zip(
+            pieces, ordered_map(timed(label), pieces, jobs), strict=True
+        ):
+            labelled.setdefault(k, []).append(part)
+            costs[k] += cost
+        for k, (found, cost) in zip(labelled, ordered_map(timed(fit), labelled, jobs), strict=True):
+            transforms[k], costs[k] = found, costs[k] + cost
+
+    def _recognise(self, prepared: Prepared) -> Recognised:
+        start, recording = time.thread_time(), prepared.recording
         transcript = Transcript((), recording.seconds)
         if recording.has_speech:
-            features = with_dynamics(recording.cepstra)
-            decoded = self.decoder.decode(self._score_blocks(features), self.options)
-            transcript = self._transcript(decoded, features, recording.seconds)
-        cost = recording.cost + time.thread_time() - start
-        return Recognised(recording.utterance, transcript, cost)
-
-    def _score_blocks(self, features: np.ndarray) -> Iterator[np.ndarray]:
-        for start in range(0, len(features), _BLOCK_FRAMES):
-            block = features[start : start + _BLOCK_FRAMES]
-            yield score_states(self.model.acoustic.mixtures, block, self.options.top_gaussians)
-
-    def _transcript(self, decoded: Decoded, features: np.ndarray, duration: float) -> Transcript:
-        spellings, seconds = self.decoder.vocabulary.spellings, self.model.features.seconds
-        steps = decoded.sentences[0].steps
-        confidences = decoded.lattice.confidences(steps) if decoded.lattice else [0.0] * len(steps)
-        words = tuple(
-            Word(spellings[step.label], seconds(start), seconds(end), round(confidence, 4))
-            for step, (start, end), confidence in zip(
-                steps, self._word_frames(steps, features), confidences, strict=True
+            mixtures = self.listener.mixtures(prepared.transform is not None)
+            transcript = self.listener.transcribe(
+                prepared.features(), mixtures, self.options, recording.seconds
             )
+        return Recognised(
+            recording.utterance, transcript, recording.cost + time.thread_time() - start
         )
-        sentences = tuple(
-            Sentence(" ".join(spellings[step.label] for step in steps), round(total / LN_10, 3))
-            for total, steps in decoded.sentences
-        )
-        return Transcript(words, duration, sentences, decoded.complete)
 
-    def _word_frames(self, steps: list[Step], features: np.ndarray) -> list[tuple[int, int]]:
-        """The search knows where each word's last phone starts; alignment finds its true ends."""
-        if not steps:
-            return []
-        graph = transcript_graph([[self.decoder.vocabulary.phones(step.label)] for step in steps])
-        aligner = Aligner.build(graph, self.model.acoustic)
-        if (path := aligner.best_path(features)) is None:
-            return [(step.start, step.end) for step in steps]
-        edges, starts, ends = aligner.segments(path)
-        words = graph.word[edges].tolist()
-        first = dict(zip(words[::-1], starts[::-1].tolist(), strict=True))
-        last = dict(zip(words, ends.tolist(), strict=True))
-        return [(first[word], last[word]) for word in range(len(steps))]
+
+def _batches(speakers: Iterable[list[Recording]]) -> Iterator[list[list[Recording]]]:
+    """Enough speakers at a time to keep all cores busy, and few enough to bound memory."""
+    batch, seconds = [], 0.0
+    for recordings in speakers:
+        batch.append(recordings)
+        if (
+            seconds := seconds + sum(recording.seconds for recording in recordings)
+        ) > _BATCH_SECONDS:
+            yield batch
+            batch, seconds = [], 0.0
+    yield batch
+
+
+def _opening(recordings: list[Recording], frames: int) -> Iterator[np.ndarray]:
+    """The cepstra of a speaker's first `frames`."""
+    for recording in recordings:
+        if recording.has_speech and frames > 0:
+            yield recording.cepstra[:frames]
+            frames -= len(recording.cepstra)

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 import pytest
+from reference_decoder import Task
 
 from escuta import DecoderOptions
 from escuta.decoding import Decoder
 from escuta.decoding.pseudo_states import PseudoStates, with_pseudo_states
 from escuta.lm import Automaton
-from reference_decoder import Task
 
 UNPRUNED = DecoderOptions(
     lm_weight=1.5,

@@ -4,10 +4,10 @@ import dataclasses
 
 import numpy as np
 import pytest
+from reference_decoder import Task
 
 from escuta import DecoderOptions
 from escuta.decoding import Decoder
-from reference_decoder import Task
 
 BASE = DecoderOptions(
     lm_weight=1, word_penalty=0, lm_weight2=1, word_penalty2=0, beam=8, word_beam=8, lattice_beam=6

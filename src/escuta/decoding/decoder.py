@@ -1,7 +1,7 @@
 """The two passes joined: from state scores to sentences."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,13 +27,24 @@ class Decoded:
     lattice: Lattice | None
     expansions: int = 0  # of the stack search
 
+    def confidences(self) -> list[float]:
+        """Of the best sentence's words."""
+        steps = self.sentences[0].steps
+        return self.lattice.confidences(steps) if self.lattice else [0.5] * len(steps)
+
 
 class Decoder:
     """Holds what all searches share. Any number of threads may use it, with any options."""
 
-    def __init__(self, acoustic: AcousticModel, lexicon: Lexicon, lm: LanguageModel) -> None:
+    def __init__(
+        self,
+        acoustic: AcousticModel,
+        lexicon: Lexicon,
+        lm: LanguageModel,
+        pause_odds: Mapping[str, float] | None = None,
+    ) -> None:
         self.acoustic, self.lm = acoustic, lm
-        self.vocabulary = Vocabulary.build(acoustic, lexicon, lm)
+        self.vocabulary = Vocabulary.build(acoustic, lexicon, lm, pause_odds or {})
         self._built: dict[tuple, Any] = {}
         self._lock = threading.Lock()
 

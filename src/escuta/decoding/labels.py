@@ -1,5 +1,6 @@
 """What a path through the search can say: a pronunciation of a word, a pause, or "the end"."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,11 +10,11 @@ from escuta.acoustic.model import SIL, AcousticModel
 from escuta.jit import f64, i64, inlined
 from escuta.lexicon import Lexicon
 from escuta.lm import LanguageModel
-from escuta.lm.automaton import Automaton, advance
+from escuta.lm.automaton import NO_WORD, Automaton, advance
 from escuta.options import LN_10
 from escuta.vocabulary import spoken_words
 
-NO_WORD = -1
+PAUSE_SCALE = PRON_SCALE = 1.0
 PAUSE_LOG_PROB = -0.5  # scaled by the language model weight
 
 
@@ -27,6 +28,7 @@ class Labels(NamedTuple):
     length: np.ndarray
     word: np.ndarray  # in the language model; NO_WORD for the pause
     log_prob: np.ndarray
+    pause_log_prob: np.ndarray  # after each word of the language model; last, after any other
     end: int
 
 
@@ -46,20 +48,33 @@ class Vocabulary:
     spellings: list[str]  # of the labels before `labels.end`
 
     @classmethod
-    def build(cls, acoustic: AcousticModel, lexicon: Lexicon, lm: LanguageModel) -> "Vocabulary":
+    def build(
+        cls,
+        acoustic: AcousticModel,
+        lexicon: Lexicon,
+        lm: LanguageModel,
+        pause_odds: Mapping[str, float],
+    ) -> "Vocabulary":
+        known, ids = spoken_words(lexicon, lm), acoustic.phone_ids
         rows = sorted(
-            ([acoustic.phone_ids[phone] for phone in phones], number, lexicon.spellings[word])
-            for number, word in spoken_words(lexicon, lm).items()
+            ([ids[phone] for phone in phones], number, lexicon.chances.get((word, phones), 1.0))
+            for number, word in known.items()
             for phones in lexicon[word]
         )
-        spoken = [phones for phones, _, _ in rows] + [[SIL], [SIL]]
+        spellings = [lexicon.spellings[known[number]] for _, number, _ in rows]
+        spoken, words, chances = zip(
+            *rows, ([SIL], lm.automaton().end, 1), ([SIL], NO_WORD, 1), strict=True
+        )
         length = np.array([len(phones) for phones in spoken], np.int32)
         table = np.full((len(spoken), max(length.max(), 2)), -1, np.int16)
         table[np.arange(table.shape[1]) < length[:, None]] = [p for row in spoken for p in row]
-        words = np.array([*(row[1] for row in rows), lm.automaton().end, NO_WORD], np.int32)
-        log_prob = np.zeros(len(words), np.float32)
-        log_prob[-1] = PAUSE_LOG_PROB
-        return cls(Labels(table, length, words, log_prob, len(rows)), [row[2] for row in rows])
+        odds = np.ones(len(lm.words) + 1)
+        odds[list(known)] = [pause_odds.get(word, 1.0) for word in known.values()]
+        # Never a gain, which would pay for pause after pause.
+        pause = np.minimum(PAUSE_LOG_PROB + PAUSE_SCALE * np.log(odds), 0, dtype=np.float32)
+        log_prob = PRON_SCALE * np.log(chances, dtype=np.float32)
+        labels = Labels(table, length, np.array(words, np.int32), log_prob, pause, len(rows))
+        return cls(labels, spellings)
 
     def phones(self, label: int) -> tuple[int, ...]:
         return tuple(self.labels.phones[label, : self.labels.length[label]].tolist())
@@ -69,7 +84,7 @@ class Vocabulary:
 def label_log_prob(lm: Automaton, labels: Labels, state: int, label: int) -> tuple[float, int]:
     """The label's log probability in `state`, and the state after it; a pause keeps the state."""
     if labels.word[label] == NO_WORD:
-        return f64(labels.log_prob[label]), i64(state)
+        return f64(labels.pause_log_prob[lm.last_word[state]]), i64(state)
     log_prob, after = advance(lm, state, labels.word[label])
     return log_prob + labels.log_prob[label], after
 

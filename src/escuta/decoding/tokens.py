@@ -214,7 +214,9 @@ def _end_word(search: Search, token: Record, score: float, label: int, root: int
         return
     if status.closing and label > labels.end:  # where a pause could start, the sentence can end
         label, root = labels.end, NO_ROOT
-    answer = search.ahead.cache[answer_for_label(search.ahead, token.state, label)]
+    # A pause's probability depends on the last word, which a token may have backed off from.
+    state = search.entries[token.back].state if label > labels.end else token.state
+    answer = search.ahead.cache[answer_for_label(search.ahead, state, label)]
     total = score - weights.lm * token.ahead + weighted(answer.best, label, labels, weights)
     if not total > _word_floor(search):
         return

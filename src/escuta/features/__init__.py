@@ -5,9 +5,20 @@ import numpy as np
 from escuta.audio import Audio
 from escuta.features.mfcc import Cepstra, cepstra
 from escuta.features.normalise import is_steady, normalised, speech_mean, with_dynamics
+from escuta.features.projection import spliced, vectors
 from escuta.options import FeatureOptions
 
-__all__ = ["Cepstra", "analyse", "is_steady", "mfcc", "normalised", "speech_mean", "with_dynamics"]
+__all__ = [
+    "Cepstra",
+    "analyse",
+    "is_steady",
+    "mfcc",
+    "normalised",
+    "speech_mean",
+    "spliced",
+    "vectors",
+    "with_dynamics",
+]
 
 
 def analyse(audio: Audio, options: FeatureOptions) -> Cepstra:

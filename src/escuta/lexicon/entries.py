@@ -29,12 +29,15 @@ class Lexicon(Mapping[str, list[Pronunciation]]):
 
     entries: dict[str, list[Pronunciation]] = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)  # as the word was first written
+    chances: dict[tuple[str, Pronunciation], float] = field(default_factory=dict)  # 1 if absent
 
-    def add(self, spelling: str, phones: Pronunciation) -> None:
+    def add(self, spelling: str, phones: Pronunciation, chance: float | None = None) -> None:
         word = fold(spelling)
         self.spellings.setdefault(word, spelling)
         if phones not in (known := self.entries.setdefault(word, [])):
             known.append(phones)
+            if chance is not None:
+                self.chances[word, phones] = chance
 
     def __getitem__(self, word: str) -> list[Pronunciation]:
         return self.entries[word]
@@ -53,11 +56,14 @@ class Lexicon(Mapping[str, list[Pronunciation]]):
         return {phone for known in self.entries.values() for phones in known for phone in phones}
 
     def to_text(self) -> str:
-        return "".join(
-            f"{self.spellings[word]}\t{' '.join(phones)}\n"
-            for word, known in self.entries.items()
-            for phones in known
-        )
+        lines = []
+        for word, known in self.entries.items():
+            for phones in known:
+                chance = (
+                    f"{self.chances[word, phones]!r}\t" if (word, phones) in self.chances else ""
+                )
+                lines.append(f"{self.spellings[word]}\t{chance}{' '.join(phones)}\n")
+        return "".join(lines)
 
 
 def read_lexicon(
@@ -68,7 +74,7 @@ def read_lexicon(
     for number, line in read_lines(path, encoding):
         if line.startswith((";;;", "# ", "##")):
             continue
-        word, spoken = _parse(line)
+        word, chance, spoken = _parse(line)
         if not 0 < len(spoken) <= MAX_PRONUNCIATION:
             problem = f"more than {MAX_PRONUNCIATION}" if spoken else "no"
             raise EscutaError(f"{path}:{number}: the word {word[:50]!r} has {problem} phones")
@@ -80,18 +86,19 @@ def read_lexicon(
                 f"lacks; its phones are {' '.join(sorted(allowed))}"
             )
         if spoken:  # a word that is only a pause needs no entry
-            lexicon.add(word, tuple(spoken))
+            lexicon.add(word, tuple(spoken), chance)
     if not lexicon:
         raise EscutaError(f"{path}: no pronunciations; each line must be a word and its phones")
     return lexicon
 
 
-def _parse(line: str) -> tuple[str, list[str]]:
+def _parse(line: str) -> tuple[str, float | None, list[str]]:
     word, *rest = line.partition(" # ")[0].split(maxsplit=1)
     fields = _OUTPUT.sub("", "".join(rest)).split()
+    numbers = []  # after the first, Kaldi's are about pauses
     while fields and _PROBABILITY.fullmatch(fields[0]):
-        del fields[0]
-    return without_variant(word), fields
+        numbers.append(float(fields.pop(0)))
+    return without_variant(word), numbers[0] if numbers and 0 < numbers[0] <= 1 else None, fields
 
 
 def without_variant(word: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from escuta.jit import i64, inlined, kernel, u64
 
-NO_STATE = -1
+NO_STATE = NO_WORD = -1
 
 
 class Automaton(NamedTuple):
@@ -23,6 +23,7 @@ class Automaton(NamedTuple):
     target: np.ndarray
     shorter: np.ndarray
     backoff: np.ndarray
+    last_word: np.ndarray  # that leads to each state, where all agree; else NO_WORD
     start: int
     end: int
 

@@ -36,8 +36,8 @@ def make_examples(
             words(recording.utterance.text or "", lexicon),
         )
         for word in set(sentence) - spoken.keys():
-            variants = [tuple(ids[phone] for phone in variant) for variant in lexicon.get(word, [])]
-            spoken[word] = variants or [(SPN,)]
+            known = [tuple(ids[phone] for phone in variant) for variant in lexicon.get(word, [])]
+            spoken[word] = known or [(SPN,)]
         least = STATES * sum(min(map(len, spoken[word])) for word in sentence)
         if not sentence:
             corpus.fail(f"{name}: its transcript is empty")
@@ -46,7 +46,8 @@ def make_examples(
         elif recording.seconds > MAX_SECONDS:
             corpus.fail(f"{name}: longer than {MAX_SECONDS} s; cut it into sentences")
         else:
-            examples.append(Example(name, recording.cepstra, [spoken[word] for word in sentence]))
+            speaker, variants = recording.utterance.speaker or name, [spoken[w] for w in sentence]
+            examples.append(Example(name, speaker, recording.cepstra, sentence, variants))
             counts.update(sentence)
     if not examples:
         raise EscutaError("there is no usable recording to train on")

@@ -4,8 +4,6 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from escuta import lm as ngrams
 from escuta.corpus import Corpus, SpeakerFrom, read_corpus
 from escuta.errors import EscutaError, log
@@ -13,13 +11,14 @@ from escuta.files import PathLike, read_text
 from escuta.lexicon import Lexicon, read_lexicon, spelt
 from escuta.lm import NgramModel
 from escuta.model import Model
-from escuta.options import FeatureOptions, TrainingOptions
-from escuta.parallel import Progress, no_progress
+from escuta.options import DecoderOptions, FeatureOptions, TrainingOptions
+from escuta.parallel import Progress, no_progress, one_blas_thread
 from escuta.speakers import Recording, read_speakers
 from escuta.text import fold, words
 from escuta.training.examples import make_examples, phone_set
 from escuta.training.questions import read_questions
 from escuta.training.recipe import Recipe
+from escuta.training.shards import Shard
 from escuta.training.trainer import Trainer
 from escuta.vocabulary import check_overlap
 
@@ -68,22 +67,35 @@ def train(
     asked = read_questions(questions, phones, encoding) if questions else None
 
     trainer = Trainer(jobs)
-    with threadpool_limits(1):
+    with one_blas_thread:
         recordings = _recordings(corpus, features, channel, jobs, progress)
         examples = make_examples(recordings, corpus, lexicon, phones)
-        Recipe(trainer, options, progress).run(examples, phones, asked)
+        recipe = Recipe(trainer, options, asked, progress)
+        recipe.run(examples, phones)
+        usage = trainer.sum(Shard.usage)
     for name in trainer.failed:
         corpus.fail(f"{name}: it could not be aligned with its transcript")
     frames = sum(len(example.cepstra) for example in examples)
     record = {
-        **dataclasses.asdict(options),
+        **dataclasses.asdict(recipe.options),
         "states": trainer.model.mixtures.states,
         "gaussians": len(trainer.model.mixtures.weights),
         "utterances": len(examples) - len(trainer.failed),
         "hours": round(frames * features.shift / features.sample_rate / 3600, 4),
         "log_likelihood": round(trainer.log_likelihood, 3),
     }
-    return Model(features, trainer.model, lexicon, lm, training=record)
+    return Model(
+        features,
+        trainer.model,
+        usage.weighted(lexicon),
+        lm,
+        DecoderOptions(adapt_passes=int(recipe.unadapted is not None)),
+        record,
+        trainer.space.projection,
+        recipe.unadapted,
+        recipe.basis,
+        usage.pause_odds(),
+    )
 
 
 def _estimate_lm(

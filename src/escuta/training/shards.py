@@ -7,12 +7,14 @@ from itertools import pairwise
 import numpy as np
 
 from escuta.acoustic.model import AcousticModel
+from escuta.acoustic.statistics import Moments, Posteriors, accumulate, by_state
 from escuta.acoustic.tree import tied_states
+from escuta.adaptation import fmllr
 from escuta.alignment.aligner import Aligner
 from escuta.alignment.transcript_graph import Phones, TranscriptGraph, transcript_graph
-from escuta.features import with_dynamics
+from escuta.features import vectors
 from escuta.jit import f64, kernel
-from escuta.training.gaussians import Moments, Posteriors, accumulate, by_state
+from escuta.training.pronunciations import Usage
 from escuta.training.transitions import TransitionCounts
 
 MIN_POSTERIOR = 1e-3
@@ -23,7 +25,9 @@ _MIN_SHARDS = 8  # not the number of cores, so that the model does not depend on
 @dataclass
 class Example:
     name: str
+    speaker: str
     cepstra: np.ndarray
+    sentence: list[str]
     words: list[list[Phones]]
     _graphs: dict[bool, TranscriptGraph] = field(default_factory=dict)
 
@@ -31,6 +35,19 @@ class Example:
         if pauses not in self._graphs:
             self._graphs = {pauses: transcript_graph(self.words, pauses=pauses)}
         return self._graphs[pauses]
+
+
+@dataclass(frozen=True)
+class Space:
+    """How cepstra become the vectors that are modelled."""
+
+    projection: np.ndarray | None = None
+    transforms: dict[str, np.ndarray] = field(default_factory=dict)  # by speaker
+
+    def features(self, example: Example) -> np.ndarray:
+        features = vectors(example.cepstra, self.projection)
+        transform = self.transforms.get(example.speaker)
+        return features if transform is None else fmllr.transformed(features, transform)
 
 
 @dataclass
@@ -60,10 +77,15 @@ class Shard:
     weight: np.ndarray
     posteriors: Posteriors
 
-    def __init__(self, examples: Sequence[Example]) -> None:
+    def __init__(self, space: Space, examples: Sequence[Example]) -> None:
         self.examples = examples
-        self.features = np.concatenate([with_dynamics(e.cepstra) for e in examples])
         self.starts = np.cumsum([0, *(len(e.cepstra) for e in examples)])
+        self.spans = [slice(*bounds) for bounds in pairwise(self.starts.tolist())]
+        self.view(space)
+
+    def view(self, space: Space) -> None:
+        """Take the features to `space`."""
+        self.features = np.concatenate([space.features(example) for example in self.examples])
 
     def align(self, model: AcousticModel, beam: float, soft: bool, pauses: bool) -> Alignment:
         """Share the frames among states by Baum-Welch if `soft`, else by Viterbi."""
@@ -73,7 +95,7 @@ class Shard:
         for k, example in enumerate(self.examples):
             transcript = example.graph(pauses)
             aligner = Aligner.build(transcript, model)
-            features = self.features[self.starts[k] : self.starts[k + 1]]
+            features = self.features[self.spans[k]]
             found = (_soft if soft else _hard)(aligner, features, beam)
             if found is None:
                 result.failed.append(example.name)
@@ -98,6 +120,19 @@ class Shard:
         states = tied_states(model.tree, self.contexts)[self.edge, self.depth]
         self.posteriors = by_state(self.frame, states, self.weight, model.mixtures.states)
 
+    def usage(self) -> Usage:
+        """Count pronunciations and pauses along each frame's likeliest edge."""
+        usage, base = Usage(), 0
+        likeliest = np.full(len(self.features), -1)
+        order = np.argsort(self.weight, kind="stable")
+        likeliest[self.frame[order]] = self.edge[order]
+        for example, span in zip(self.examples, self.spans, strict=True):
+            transcript, edges = example.graph(pauses=True), likeliest[span]
+            if edges[0] >= 0:
+                usage.count(example.sentence, transcript, edges - base)
+            base += len(transcript.contexts)
+        return usage
+
     def gaussian_moments(self, model: AcousticModel) -> Moments:
         return accumulate(model.mixtures, self.features, self.posteriors)
 
@@ -106,7 +141,9 @@ class Shard:
         states = self.depth.max(initial=0) + 1
         used, row = np.unique(self.edge * states + self.depth, return_inverse=True)
         keys, key = distinct_rows(np.c_[self.contexts[used // states], used % states])
-        return keys, Moments(*_moments(self.features, self.frame, key[row], self.weight, len(keys)))
+        return keys, Moments(
+            *weighted_sums(self.features, self.frame, key[row], self.weight, len(keys))
+        )
 
 
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -141,7 +178,7 @@ def _soft(aligner: Aligner, features: np.ndarray, beam: float) -> tuple | None:
 
 
 @kernel
-def _moments(
+def weighted_sums(
     features: np.ndarray, frame: np.ndarray, row: np.ndarray, weight: np.ndarray, rows: int
 ) -> tuple:
     count, size = np.zeros(rows), features.shape[1]

@@ -1,0 +1,1 @@
+"""Fitting features or Gaussians to a speaker."""
