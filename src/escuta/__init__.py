@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from escuta.scoring import score as score
     from escuta.training import train as train
     from escuta.transcript import Transcript as Transcript
+    from escuta.tuning import tune as tune
 
 __version__ = "0.1.0"
 
@@ -25,6 +26,7 @@ _HOMES = {
     "read_corpus": "corpus",
     "score": "scoring",
     "train": "training",
+    "tune": "tuning",
 }
 _LIBRARIES = ("features", "hmm", "lm")
 __all__ = list(_HOMES)

@@ -8,11 +8,11 @@ import numpy as np
 
 from escuta.acoustic.mixtures import Mixtures
 from escuta.acoustic.scorer import score_states
-from escuta.adaptation.fmllr import transformed
+from escuta.adaptation.fmllr import identity, transformed
 from escuta.adaptation.unsupervised import PAUSE_WEIGHT, Labelled
 from escuta.alignment.aligner import Aligner
 from escuta.alignment.transcript_graph import NO_WORD, transcript_graph
-from escuta.decoding import Decoder
+from escuta.decoding import Decoded, Decoder
 from escuta.decoding.trellis import Step
 from escuta.model import Model
 from escuta.options import LN_10, DecoderOptions
@@ -20,7 +20,7 @@ from escuta.transcript import Sentence, Transcript, Word
 
 _BLOCK_FRAMES = 128
 # The search that labels frames for adaptation may be rough: its errors mostly sound right.
-QUICK_BEAM, QUICK_WORD_BEAM, QUICK_ACTIVE = 55.0, 40.0, 500
+QUICK = DecoderOptions(lm_weight=15, lm_weight2=15, beam=55, word_beam=40, max_active=500)
 
 
 class _Frames(NamedTuple):
@@ -40,6 +40,11 @@ class Listener:
         self, features: np.ndarray, mixtures: Mixtures, options: DecoderOptions, duration: float
     ) -> Transcript:
         decoded = self.decoder.decode(score_blocks(mixtures, features, options), options)
+        return self.transcript(decoded, features, mixtures, duration)
+
+    def transcript(
+        self, decoded: Decoded, features: np.ndarray, mixtures: Mixtures, duration: float
+    ) -> Transcript:
         spellings, seconds = self.decoder.vocabulary.spellings, self.model.features.seconds
         steps = decoded.sentences[0].steps
         spans = [(step.start, step.end) for step in steps]
@@ -63,16 +68,13 @@ class Listener:
     def label(self, plain: np.ndarray, transform: np.ndarray | None) -> Labelled:
         """Label frames by a quick search, with the speaker's transform so far."""
         mixtures = self.mixtures(transform is not None)
-        features = plain if transform is None else transformed(plain, transform)
-        options = DecoderOptions(
-            beam=QUICK_BEAM, word_beam=QUICK_WORD_BEAM, max_active=QUICK_ACTIVE
-        )
-        decoded = self.decoder.decode(score_blocks(mixtures, features, options), options)
+        transform = identity(plain.shape[1]) if transform is None else transform
+        features = transformed(plain, transform)
+        decoded = self.decoder.decode(score_blocks(mixtures, features, QUICK), QUICK)
         if not (frames := self._align(decoded.sentences[0].steps, features, mixtures)):
-            return Labelled(plain[:0], np.empty(0, np.int32), np.empty(0, np.float32))
+            return Labelled(plain[:0], transform, np.empty(0, np.int32), np.empty(0, np.float32))
         trust = np.array([*decoded.confidences(), PAUSE_WEIGHT], np.float32)
-        trust[:-1] **= TRUST
-        return Labelled(plain, frames.state, trust[frames.word])
+        return Labelled(plain, transform, frames.state, trust[frames.word])
 
     def _align(self, steps: list[Step], features: np.ndarray, mixtures: Mixtures) -> _Frames | None:
         graph = transcript_graph([[self.decoder.vocabulary.phones(step.label)] for step in steps])
@@ -82,9 +84,6 @@ class Listener:
         return _Frames(
             graph.word[aligner.states.edge[path.states]], aligner.graph.column[path.states]
         )
-
-
-TRUST = 1.0
 
 
 def score_blocks(

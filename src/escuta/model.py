@@ -14,7 +14,7 @@ from escuta.acoustic.mixtures import Mixtures
 from escuta.acoustic.model import AcousticModel
 from escuta.acoustic.tree import Tree
 from escuta.errors import EscutaError
-from escuta.files import PathLike, read_text, sibling
+from escuta.files import PathLike, read_text, sibling, write_text
 from escuta.lexicon import Lexicon, read_lexicon
 from escuta.lm.ngram import NgramModel
 from escuta.options import DecoderOptions, FeatureOptions
@@ -50,6 +50,7 @@ class Model:
     unadapted: Mixtures | None = None
     basis: np.ndarray | None = None
     pause_odds: dict[str, float] = field(default_factory=dict)  # after a word; the average is 1
+    presets: dict[str, dict[str, Any]] = field(default_factory=dict)  # changes to `decoder`
 
     @classmethod
     def load(cls, path: PathLike | None = None) -> "Model":
@@ -90,6 +91,17 @@ def check_destination(path: PathLike) -> Path:
     return folder
 
 
+def store_settings(path: PathLike, decoder: DecoderOptions, presets: dict[str, dict]) -> None:
+    """Replace the decoder's settings in a model folder."""
+    write_text(Path(path) / "decoder.toml", _settings_text(decoder, presets))
+
+
+def _settings_text(decoder: DecoderOptions, presets: dict[str, dict]) -> str:
+    values = dataclasses.asdict(decoder)
+    changes = {name: dict(sorted(own.items() - values.items())) for name, own in presets.items()}
+    return tomli_w.dumps(values | changes)
+
+
 def _copy_foreign_files(folder: Path, to: Path) -> None:
     for entry in folder.iterdir():
         if entry.name not in _OWN_FILES:
@@ -125,7 +137,7 @@ def _write(model: Model, folder: Path) -> None:
         "lm/words.txt": "\n".join(lm.words) + "\n",
         "lexicon.txt": model.lexicon.to_text(),
         "pauses.json": json.dumps(model.pause_odds, ensure_ascii=False),
-        "decoder.toml": tomli_w.dumps(dataclasses.asdict(model.decoder)),
+        "decoder.toml": _settings_text(model.decoder, model.presets),
         _MANIFEST: json.dumps(manifest, indent=2, ensure_ascii=False) + "\n",
     }
     for name, text in texts.items():
@@ -162,17 +174,20 @@ def _read(folder: Path) -> Model:
         tuple(manifest["ngrams"]),
         *(array(f"lm/{name}") for name in _LM_ARRAYS),  # type: ignore[arg-type]
     )
+    settings = read_toml(folder / "decoder.toml")
+    presets = {name: dict(settings.pop(name)) for name in ("fast", "accurate") if name in settings}
     return Model(
         FeatureOptions().updated(manifest["features"], folder / _MANIFEST),
         acoustic,
         read_lexicon(folder / "lexicon.txt", phones=acoustic.phones),
         lm,
-        DecoderOptions().updated(read_toml(folder / "decoder.toml"), folder / "decoder.toml"),
+        DecoderOptions().updated(settings, folder / "decoder.toml"),
         manifest["training"],
         optional("acoustic/projection"),
         mixtures("unadapted") if "unadapted/first" in manifest["arrays"] else None,
         optional("acoustic/basis"),
         {word: float(odds) for word, odds in json.loads(read_text(folder / "pauses.json")).items()},
+        presets,
     )
 
 

@@ -71,7 +71,6 @@ class DecoderOptions(Settings):
     adapt_passes: int = option(
         1, "Quick searches, each of which refines the speaker's transform; 0 is none", 0, 10
     )
-    adapt_seconds: float = option(120.0, "Most of a speaker's audio that those searches take", 1)
     top_gaussians: int = option(
         0, "Best Gaussians of a state that are summed; 0 is all, and fastest", julius="tmix"
     )
@@ -87,18 +86,18 @@ class DecoderOptions(Settings):
     history: int = option(
         0, "Words of history in pass 1; 0 is all the language model has, 1 is a bigram", 0, 15
     )
-    lm_weight: float = option(15.0, "Language model weight in pass 1", 0, 1000, julius="lmp")
+    lm_weight: float = option(17.0, "Language model weight in pass 1", 0, 1000, julius="lmp")
     word_penalty: float = option(
         -3.0, "Added for each word in pass 1; lower gives fewer words", -1000, 1000, julius="lmp"
     )
     max_active: int = option(
-        3500, "States kept in a frame; more is slower and more accurate", 0, 10**8, julius="b"
+        2500, "States kept in a frame; more is slower and more accurate", 0, 10**8, julius="b"
     )
     beam: float = option(
-        72.0, "Pass 1 drops states this far below the frame's best; wider is slower", julius="bs"
+        78.0, "Pass 1 drops states this far below the frame's best; wider is slower", julius="bs"
     )
     word_beam: float = option(
-        50.0, "Pass 1 drops word ends this far below the frame's best state; wider is slower"
+        56.0, "Pass 1 drops word ends this far below the frame's best state; wider is slower"
     )
     lookahead_frames: int = option(
         3, "Frames of acoustic look-ahead in pruning; each delays live results", 0, 16
@@ -106,7 +105,7 @@ class DecoderOptions(Settings):
     second_pass: Literal["lattice", "stack", "none"] = option(
         "lattice", "Rescore the lattice, search backward with a stack, or keep pass 1's result"
     )
-    lm_weight2: float = option(15.0, "Language model weight in pass 2", 0, 1000, julius="lmp2")
+    lm_weight2: float = option(17.0, "Language model weight in pass 2", 0, 1000, julius="lmp2")
     word_penalty2: float = option(-3.0, "Added for each word in pass 2", -1000, 1000, julius="lmp2")
     sentences: int = option(1, "Sentences that pass 2 finds and ranks", 1, 10_000, julius="n")
     lattice_beam: float = option(
@@ -129,6 +128,61 @@ class DecoderOptions(Settings):
     max_expansions: int = option(
         0, "Stack: hypotheses extended before it gives up", 0, 10**9, julius="m"
     )
+
+
+FIRST_PASS = (
+    "top_gaussians",
+    "right_context",
+    "right_context_best",
+    "history",
+    "lm_weight",
+    "word_penalty",
+    "max_active",
+    "beam",
+    "word_beam",
+    "lookahead_frames",
+)
+"""The decoder options on which the trellis depends."""
+
+
+@dataclass(frozen=True)
+class TuningOptions(Settings):
+    strategy: Literal["tpe", "genetic", "random"] = option("tpe", "How candidates are proposed")
+    candidates: int = option(
+        0, "How many to try; 0 is 128, or all the genetic generations", 0, 10**6
+    )
+    minutes: float = option(0.0, "Stop searching after about this long; 0 is no limit")
+    sample_minutes: float = option(12.0, "Speech to tune on, spread over the speakers", 0.01)
+    held_out_minutes: float = option(12.0, "Most speech on which to judge the finalists", 0.01)
+    max_rtf: float = option(0.0, "The slowest that the result may be; 0 is no limit")
+    seed: int = option(0, "Of the sample and the search", 0, 2**32 - 1)
+    population: int = option(8, "Genetic: individuals in a generation", 2, 10_000)
+    generations: int = option(40, "Genetic: generations", 1, 10**5)
+    elite: int = option(2, "Genetic: parents that are the best of all generations")
+    mutants: int = option(2, "Genetic: parents that mutate; the others cross in pairs")
+    cache_mb: int = option(2048, "Memory for state scores and trellises")
+    timeout: float = option(
+        120.0,
+        "Julius: seconds allowed for loading, and again for each minute of speech",
+        0.1,
+        10**6,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        crossing = self.population - self.mutants
+        if self.strategy == "genetic" and (
+            crossing < 0 or crossing % 2 or self.elite > self.population
+        ):
+            raise EscutaError(
+                "the population must hold the elite, and the mutants plus whole pairs"
+            )
+
+    @property
+    def budget(self) -> int:
+        if self.strategy == "genetic":
+            return self.candidates or self.population * self.generations
+        return self.candidates or 128
 
 
 def natural_beam(log10_beam: float) -> float:

@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 Progress = Callable[[str, int, int], None]
-"""Called with the name of a stage, the steps done and the steps in all."""
+"""Called with the name of a stage (then a tab and any news), its steps done and in all."""
 
 
 def no_progress(stage: str, done: int, total: int) -> None:

@@ -1,6 +1,7 @@
-"""Named trade-offs between speed and accuracy, relative to a model's own settings."""
+"""Named trade-offs between speed and accuracy."""
 
 import math
+from collections.abc import Mapping
 
 from escuta.errors import EscutaError
 from escuta.options import DecoderOptions
@@ -9,9 +10,14 @@ from escuta.options import DecoderOptions
 PRESETS = {"fast": (0.8, 0.3), "default": (1.0, 1.0), "accurate": (1.25, 4.0)}
 
 
-def with_preset(options: DecoderOptions, preset: str) -> DecoderOptions:
+def with_preset(
+    options: DecoderOptions, tuned: Mapping[str, Mapping], preset: str
+) -> DecoderOptions:
+    """The model's tuned preset, or else its own `options` with the beams scaled."""
     if preset not in PRESETS:
         raise EscutaError(f"there is no preset {preset!r}; choose {', '.join(PRESETS)}")
+    if preset in tuned:
+        return options.updated(tuned[preset])
     width, count = PRESETS[preset]
     return options.updated(
         {

@@ -1,8 +1,10 @@
 """Audio in, `Transcript` out."""
 
+import copy
 import dataclasses
 import os
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,38 +13,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from escuta.adaptation.fmllr import transformed
-from escuta.adaptation.unsupervised import Labelled, fit_transform
 from escuta.audio import from_samples, read_audio
 from escuta.corpus import Corpus, SpeakerFrom, Utterance, read_corpus
-from escuta.errors import EscutaError, log
-from escuta.features import vectors
+from escuta.errors import EscutaError
 from escuta.files import PathLike
 from escuta.hearing import Listener
 from escuta.lexicon import Lexicon, read_lexicon
 from escuta.lm import NgramModel, read_arpa
 from escuta.model import Model
 from escuta.options import DecoderOptions
-from escuta.parallel import Progress, no_progress, one_blas_thread, ordered_map, timed
+from escuta.parallel import Progress, no_progress, one_blas_thread, ordered_map
 from escuta.presets import with_preset
 from escuta.scoring import Score, score
 from escuta.settings import read_toml
+from escuta.speaker_transforms import Prepared, adapted
 from escuta.speakers import Recording, analysed, as_speaker, read_speakers, warn_of_bandwidth
+from escuta.text import words
 from escuta.transcript import Transcript
 from escuta.vocabulary import check_overlap
-
-_BATCH_SECONDS = 900
-
-
-@dataclass(frozen=True)
-class Prepared:
-    recording: Recording
-    model: Model
-    transform: np.ndarray | None
-
-    def features(self) -> np.ndarray:
-        plain = vectors(self.recording.cepstra, self.model.projection)
-        return plain if self.transform is None else transformed(plain, self.transform)
 
 
 @dataclass(frozen=True)
@@ -57,6 +45,7 @@ class Evaluation:
     score: Score
     results: list[Recognised]
     failures: list[str]  # inputs that were left out
+    unknown: Counter[str]  # words that were said and cannot be recognised
 
     @property
     def wer(self) -> float:
@@ -75,6 +64,7 @@ class Evaluation:
             **self.score.to_dict(),
             "rtf": round(self.rtf, 5),
             "audio_seconds": round(self.audio_seconds, 2),
+            "oov": self.unknown.total(),
             "incomplete": [r.utterance.id for r in self.results if not r.transcript.complete],
             "failures": self.failures,
         }
@@ -100,7 +90,7 @@ class Recognizer:
     ) -> None:
         model = model if isinstance(model, Model) else Model.load(model)
         self.options: DecoderOptions = (
-            with_preset(model.decoder, preset)
+            with_preset(model.decoder, model.presets, preset)
             .updated(read_toml(config) if config else {}, config)
             .updated(options)
         )
@@ -113,6 +103,12 @@ class Recognizer:
             check_overlap(self.model.lexicon, self.model.lm)
         self.listener = Listener(self.model)
         self._warned_of_bandwidth = False
+
+    def with_options(self, **options: Any) -> "Recognizer":
+        """A recogniser with other decoder options, which shares all that this one has built."""
+        other = copy.copy(self)
+        other.options = self.options.updated(options)
+        return other
 
     def transcribe(
         self,
@@ -168,13 +164,16 @@ class Recognizer:
         """Recognise a transcribed corpus and count the errors."""
         if not isinstance(corpus, Corpus):
             corpus = read_corpus(corpus, speaker_from=speaker_from, encoding=encoding)
-        log.info(corpus.summary())
         self.warm_up()
         results = self.transcribe_corpus(corpus, channel=channel, jobs=jobs, progress=progress)
         references = {r.utterance.id: r.utterance.text or "" for r in results}
         hypotheses = {r.utterance.id: r.transcript.text for r in results}
         speakers = {r.utterance.id: r.utterance.speaker for r in results}
-        return Evaluation(score(references, hypotheses, speakers), results, corpus.failures)
+        known = set(words(" ".join(set(self.listener.decoder.vocabulary.spellings))))
+        unknown = Counter(w for text in references.values() for w in words(text) if w not in known)
+        return Evaluation(
+            score(references, hypotheses, speakers), results, corpus.failures, unknown
+        )
 
     def warm_up(self) -> None:
         """Do now the building and compiling that the first recording would otherwise wait for."""
@@ -186,42 +185,7 @@ class Recognizer:
 
     def adapted(self, speakers: Iterable[list[Recording]], jobs: int | None) -> Iterator[Prepared]:
         """Yield each recording with its features, transformed to suit its speaker."""
-        for batch in _batches(speakers):
-            transforms: list[np.ndarray | None] = [None] * len(batch)
-            costs = [0.0] * len(batch)
-            for _ in range(self.options.adapt_passes):
-                self._refine(batch, transforms, costs, jobs)
-            for recordings, transform, cost in zip(batch, transforms, costs, strict=True):
-                for recording in recordings:
-                    charged = recording.cost + cost / len(recordings)
-                    yield Prepared(
-                        dataclasses.replace(recording, cost=charged), self.model, transform
-                    )
-
-    def _refine(
-        self, batch: list[list[Recording]], transforms: list, costs: list[float], jobs: int | None
-    ) -> None:
-        """One pass of adaptation for each speaker of the batch."""
-        model = self.model
-        frames = round(
-            self.options.adapt_seconds * model.features.sample_rate / model.features.shift
-        )
-        pieces = [(k, piece) for k, own in enumerate(batch) for piece in _opening(own, frames)]
-
-        def label(piece: tuple[int, np.ndarray]) -> Labelled:
-            return self.listener.label(vectors(piece[1], model.projection), transforms[piece[0]])
-
-        def fit(k: int) -> np.ndarray:
-            return fit_transform(labelled[k], model.acoustic.mixtures, model.basis, transforms[k])
-
-        labelled: dict[int, list[Labelled]] = {}
-        for (k, _), (part, cost) in zip(
-            pieces, ordered_map(timed(label), pieces, jobs), strict=True
-        ):
-            labelled.setdefault(k, []).append(part)
-            costs[k] += cost
-        for k, (found, cost) in zip(labelled, ordered_map(timed(fit), labelled, jobs), strict=True):
-            transforms[k], costs[k] = found, costs[k] + cost
+        return adapted(self.listener, speakers, self.options.adapt_passes, jobs)
 
     def _recognise(self, prepared: Prepared) -> Recognised:
         start, recording = time.thread_time(), prepared.recording
@@ -234,24 +198,3 @@ class Recognizer:
         return Recognised(
             recording.utterance, transcript, recording.cost + time.thread_time() - start
         )
-
-
-def _batches(speakers: Iterable[list[Recording]]) -> Iterator[list[list[Recording]]]:
-    """Enough speakers at a time to keep all cores busy, and few enough to bound memory."""
-    batch, seconds = [], 0.0
-    for recordings in speakers:
-        batch.append(recordings)
-        if (
-            seconds := seconds + sum(recording.seconds for recording in recordings)
-        ) > _BATCH_SECONDS:
-            yield batch
-            batch, seconds = [], 0.0
-    yield batch
-
-
-def _opening(recordings: list[Recording], frames: int) -> Iterator[np.ndarray]:
-    """The cepstra of a speaker's first `frames`."""
-    for recording in recordings:
-        if recording.has_speech and frames > 0:
-            yield recording.cepstra[:frames]
-            frames -= len(recording.cepstra)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
@@ -23,6 +23,9 @@ class Recording:
     has_speech: bool
     seconds: float
     cost: float  # processor seconds spent on it since it was samples
+
+    def charged(self, seconds: float) -> "Recording":
+        return replace(self, cost=self.cost + seconds)
 
 
 @dataclass(frozen=True)

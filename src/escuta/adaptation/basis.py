@@ -9,6 +9,7 @@ from escuta.adaptation.fmllr import Statistics, best_transform, identity
 
 DIRECTIONS = 400
 DIRECTIONS_A_FRAME = 0.2
+REFINING_DIRECTIONS_A_FRAME = 0.15
 FULL_FRAMES = 500  # from here on a transform may leave the basis
 ANCHOR_FRAMES = 1000.0  # how strongly it is held near it
 _STEPS = 8
@@ -36,15 +37,22 @@ def speaker_transform(stats: Statistics, basis: np.ndarray | None) -> np.ndarray
     """The transform that this much speech can support; with none, the identity."""
     transform = identity(len(stats.linear))
     if basis is not None and (directions := int(DIRECTIONS_A_FRAME * stats.count)):
-        transform = _within(basis[:directions], stats, transform)
+        transform = _within(basis[:directions], stats, transform, _STEPS)
     if stats.count < FULL_FRAMES:
         return transform
     held = stats.anchored(transform, ANCHOR_FRAMES)
     return best_transform(held.count, held.linear, held.quadratic, transform)
 
 
-def _within(basis: np.ndarray, stats: Statistics, transform: np.ndarray) -> np.ndarray:
-    for _ in range(_STEPS):
+def refined(transform: np.ndarray, stats: Statistics, basis: np.ndarray) -> np.ndarray:
+    """A speaker's transform, moved toward one of their utterances."""
+    if not (directions := int(REFINING_DIRECTIONS_A_FRAME * stats.count)):
+        return transform
+    return _within(basis[:directions], stats, transform, 2)
+
+
+def _within(basis: np.ndarray, stats: Statistics, transform: np.ndarray, steps: int) -> np.ndarray:
+    for _ in range(steps):
         gradient = stats.gradient(transform)
         step = ((basis @ gradient.ravel().astype(np.float32)) @ basis).reshape(transform.shape)
         turn = np.linalg.solve(transform[:, :-1], step[:, :-1])

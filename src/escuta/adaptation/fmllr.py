@@ -26,6 +26,10 @@ class Statistics:
     linear: np.ndarray  # (d, d + 1)
     quadratic: np.ndarray  # (d, d + 1, d + 1)
 
+    @classmethod
+    def zeros(cls, size: int) -> "Statistics":
+        return cls(0.0, np.zeros((size, size + 1)), np.zeros((size, size + 1, size + 1)))
+
     def __iadd__(self, other: "Statistics") -> "Statistics":
         self.count += other.count
         self.linear += other.linear

@@ -1,5 +1,6 @@
-"""A speaker's transform from frames that a search, not a transcript, has labelled."""
+"""Transforms from frames that a search, not a transcript, has labelled."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,25 +8,38 @@ import numpy as np
 from escuta.acoustic.mixtures import Mixtures
 from escuta.acoustic.statistics import by_state
 from escuta.adaptation import fmllr
-from escuta.adaptation.basis import speaker_transform
+from escuta.adaptation.basis import refined, speaker_transform
 
 PAUSE_WEIGHT = 0.1
-_ROUNDS = 2  # of sharing frames among Gaussians, which improves as the features move
+_ROUNDS = 2
 
 
 class Labelled(NamedTuple):
     features: np.ndarray  # before any transform
+    transform: np.ndarray  # under which they were labelled
     state: np.ndarray  # of each frame
     weight: np.ndarray  # how far each frame is trusted
 
+    def statistics(self, mixtures: Mixtures, transform: np.ndarray) -> fmllr.Statistics:
+        frames = np.arange(len(self.state), dtype=np.int32)
+        posteriors = by_state(frames, self.state, self.weight, mixtures.states)
+        pulls = fmllr.frame_pulls(mixtures, fmllr.transformed(self.features, transform), posteriors)
+        return fmllr.statistics(self.features, pulls)
 
-def fit_transform(
-    parts: list[Labelled], mixtures: Mixtures, basis: np.ndarray | None, start: np.ndarray | None
-) -> np.ndarray:
-    features, state, weight = map(np.concatenate, zip(*parts, strict=True))
-    posteriors = by_state(np.arange(len(state), dtype=np.int32), state, weight, mixtures.states)
-    transform = fmllr.identity(features.shape[1]) if start is None else start
-    for _ in range(_ROUNDS):
-        pulls = fmllr.frame_pulls(mixtures, fmllr.transformed(features, transform), posteriors)
-        transform = speaker_transform(fmllr.statistics(features, pulls), basis)
-    return transform
+
+def fit_transforms(
+    parts: Sequence[Labelled], mixtures: Mixtures, basis: np.ndarray | None
+) -> list[np.ndarray]:
+    """One transform for the speaker, moved a little for each utterance: voices and rooms drift."""
+    transforms = [part.transform for part in parts]
+    for _ in range(
+        _ROUNDS
+    ):  # frames are shared among Gaussians better once the features have moved
+        own = [part.statistics(mixtures, w) for part, w in zip(parts, transforms, strict=True)]
+        total = fmllr.Statistics.zeros(parts[0].features.shape[1])
+        for stats in own:
+            total += stats
+        transforms = [speaker_transform(total, basis)] * len(parts)
+    if basis is None or len(parts) == 1:
+        return transforms
+    return [refined(transforms[0], stats, basis) for stats in own]

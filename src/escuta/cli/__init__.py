@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from escuta import __version__
-from escuta.cli import lm, recognise, score, train
+from escuta.cli import lm, recognise, score, train, tune
 from escuta.cli.console import show_log
 from escuta.errors import EscutaError
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (recognise.transcribe, train.train, recognise.evaluate, score.score):
+for command in (recognise.transcribe, train.train, recognise.evaluate, score.score, tune.tune):
     app.command()(command)
 app.add_typer(lm.app, name="lm")
 
@@ -36,7 +36,7 @@ def escuta(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Train, run and score speech recognisers.
+    """Train, run, score and tune speech recognisers.
 
     Exit status: 0 done; 1 some inputs failed and the rest are done; 2 nothing could be done.
     """

@@ -29,13 +29,15 @@ def show_log() -> None:
 
 @contextmanager
 def progress_bars(*, name_stages: bool = False) -> Iterator[Progress]:
-    """Bars on a terminal. Elsewhere nothing, or with `name_stages` a line as each stage starts."""
+    """Bars on a terminal. Elsewhere nothing, or with `name_stages` a line at each piece of news."""
     tasks: dict[str, Any] = {}
     if not sys.stderr.isatty():
 
         def announce(stage: str, done: int, total: int) -> None:
-            if name_stages and stage not in tasks:
-                log.info(tasks.setdefault(stage, f"{stage}..."))
+            name, _, detail = stage.partition("\t")
+            if name_stages and tasks.get(name) != detail:
+                tasks[name] = detail
+                log.info(f"{name}, {done} of {total}: {detail}" if detail else f"{name}...")
 
         yield announce
         return
@@ -48,9 +50,11 @@ def progress_bars(*, name_stages: bool = False) -> Iterator[Progress]:
     with progress.Progress(*columns, console=console, transient=not name_stages) as bars:
 
         def update(stage: str, done: int, total: int) -> None:
-            if stage not in tasks:
-                tasks[stage] = bars.add_task(stage)
-            bars.update(tasks[stage], completed=done, total=total)
+            if (name := stage.partition("\t")[0]) not in tasks:
+                tasks[name] = bars.add_task(name)
+            bars.update(
+                tasks[name], description=stage.replace("\t", ": "), completed=done, total=total
+            )
 
         yield update
 

@@ -52,5 +52,7 @@ def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
     )
 
 
-def given(settings: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
+def given(settings: dict[str, Any], kind: type[Settings] | None = None) -> dict[str, Any]:
+    """The flags that were set; with `kind`, only those that are its fields."""
+    names = [field.name for field in dataclasses.fields(kind)] if kind else settings
+    return {name: settings[name] for name in names if settings[name] is not None}

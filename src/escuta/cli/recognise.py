@@ -64,6 +64,7 @@ def transcribe(
 def evaluate(
     corpus: Annotated[list[Path], Argument(help="Folders of transcribed speech.")],
     model: flags.ModelFolder = None,
+    report: Annotated[Path | None, Option(help="Write an HTML page of the errors here.")] = None,
     hypotheses: Annotated[Path | None, Option(help="Also write what was recognised here.")] = None,
     lm: flags.Arpa = None,
     lexicon: flags.LexiconFile = None,
@@ -81,7 +82,9 @@ def evaluate(
     from escuta.recognizer import Recognizer
 
     data = read_corpus(corpus, speaker_from=speaker_from, encoding=encoding)
-    protect_inputs(hypotheses, [lm, lexicon, config, *(u.audio for u in data.utterances)])
+    for output in (hypotheses, report):
+        protect_inputs(output, [lm, lexicon, config, *(u.audio for u in data.utterances)])
+    log.info(data.summary())
     start = time.process_time()
     chosen = {"lm": lm, "lexicon": lexicon, "preset": preset, "config": config}
     recognizer = Recognizer(model, encoding=encoding, **flags.given(chosen | settings))
@@ -92,9 +95,13 @@ def evaluate(
     _flag_partial(result.results)
     if hypotheses:
         deliver(_lines(result.results), hypotheses)
+    if report:
+        from escuta.reports import evaluation_report
+
+        deliver(evaluation_report(result), report)
     speed = f"RTF {result.rtf:.4f} over {result.audio_seconds:.0f} s; loading took {loading} s"
-    report = result.to_dict() | {"loading_seconds": loading}
-    deliver(as_json(report) if json else describe(result.score, speed))
+    figures = result.to_dict() | {"loading_seconds": loading}
+    deliver(as_json(figures) if json else describe(result.score, speed))
     finish(result.failures)
 
 

@@ -2,6 +2,9 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import reduce
+from itertools import chain, groupby
+from operator import iadd
 
 import numpy as np
 
@@ -84,24 +87,11 @@ def adapt_speakers(trainer: Trainer, basis: np.ndarray | None) -> None:
         for example in shard.examples:
             sizes[example.speaker] += len(example.cepstra)
 
-    def whole_speakers():  # type: ignore[no-untyped-def]
-        # A speaker's utterances are neighbours, so only one speaker's statistics wait at a time.
-        name, total = "", None
-        for shard in ordered_map(
-            lambda s: _by_speaker(s, trainer, sizes), trainer.shards, trainer.jobs
-        ):
-            for speaker, stats in shard:
-                if total is not None and speaker == name:
-                    total += stats
-                    continue
-                if total is not None:
-                    yield name, total
-                name, total = speaker, stats
-        yield name, total
-
-    found = ordered_map(
-        lambda s: (s[0], speaker_transform(s[1], basis)), whole_speakers(), trainer.jobs
-    )
+    # A speaker's utterances are neighbours, so only a few speakers' statistics wait at a time.
+    shards = ordered_map(lambda s: _by_speaker(s, trainer, sizes), trainer.shards, trainer.jobs)
+    speakers = groupby(chain.from_iterable(shards), key=lambda part: part[0])
+    totals = ((name, reduce(iadd, (stats for _, stats in parts))) for name, parts in speakers)
+    found = ordered_map(lambda s: (s[0], speaker_transform(s[1], basis)), totals, trainer.jobs)
     trainer.move_to(replace(trainer.space, transforms=dict(found)))
 
 
@@ -123,7 +113,4 @@ def speaker_basis(trainer: Trainer) -> np.ndarray:
         return gradients, fmllr.statistics(shard.features[::8], pulls[::8])
 
     gradients, totals = zip(*trainer.each(pulls_of), strict=True)
-    total = totals[0]
-    for part in totals[1:]:
-        total += part
-    return learn_basis(np.concatenate(gradients), total)
+    return learn_basis(np.concatenate(gradients), reduce(iadd, totals))

@@ -1,0 +1,85 @@
+"""Adapting to the speakers of recordings that have no transcripts."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from escuta.adaptation.fmllr import transformed
+from escuta.adaptation.unsupervised import Labelled, fit_transforms
+from escuta.features import vectors
+from escuta.hearing import Listener
+from escuta.parallel import ordered_map, timed
+from escuta.speakers import Recording
+
+_GROUP_SECONDS = 600  # of one speaker that share a transform; more would add nothing
+_BATCH_SECONDS = 900  # enough to keep the cores busy, and little enough to hold
+
+
+@dataclass(frozen=True)
+class Prepared:
+    recording: Recording
+    projection: np.ndarray | None
+    transform: np.ndarray | None = None
+
+    def plain(self) -> np.ndarray:
+        return vectors(self.recording.cepstra, self.projection)
+
+    def features(self) -> np.ndarray:
+        return self.plain() if self.transform is None else transformed(self.plain(), self.transform)
+
+
+def adapted(
+    listener: Listener, speakers: Iterable[list[Recording]], passes: int, jobs: int | None
+) -> Iterator[Prepared]:
+    """Yield each recording with the transform that suits it, and the cost of finding it."""
+    groups = (
+        [Prepared(recording, listener.model.projection) for recording in group]
+        for recordings in speakers
+        for group in _lasting(_GROUP_SECONDS, ((r, r.seconds) for r in recordings))
+    )
+    lengths = ((group, sum(p.recording.seconds for p in group)) for group in groups)
+    for batch in _lasting(_BATCH_SECONDS, lengths):
+        yield from (p for group in batch for p in group if not p.recording.has_speech)
+        spoken = [own for group in batch if (own := [p for p in group if p.recording.has_speech])]
+        for _ in range(passes):
+            spoken = _refined(listener, spoken, jobs)
+        yield from (prepared for group in spoken for prepared in group)
+
+
+def _lasting(seconds: float, items: Iterable[tuple]) -> Iterator[list]:
+    """Cut a stream of (item, its seconds) into lists that last about that long."""
+    run, total = [], 0.0
+    for item, length in items:
+        run.append(item)
+        if (total := total + length) > seconds:
+            yield run
+            run, total = [], 0.0
+    if run:
+        yield run
+
+
+def _refined(
+    listener: Listener, groups: list[list[Prepared]], jobs: int | None
+) -> list[list[Prepared]]:
+    model = listener.model
+
+    def label(prepared: Prepared) -> Labelled:
+        return listener.label(prepared.plain(), prepared.transform)
+
+    def fit(task: tuple[list[Prepared], list[tuple[Labelled, float]]]) -> list[Prepared]:
+        group, (parts, costs) = task[0], zip(*task[1], strict=True)
+        transforms, shared = timed(
+            lambda _: fit_transforms(parts, model.acoustic.mixtures, model.basis)
+        )(None)
+        return [
+            replace(
+                p, transform=transform, recording=p.recording.charged(cost + shared / len(group))
+            )
+            for p, transform, cost in zip(group, transforms, costs, strict=True)
+        ]
+
+    labels = iter(list(ordered_map(timed(label), (p for group in groups for p in group), jobs)))
+    return list(
+        ordered_map(fit, [(group, [next(labels) for _ in group]) for group in groups], jobs)
+    )

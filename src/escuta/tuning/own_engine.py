@@ -1,0 +1,231 @@
+"""Tuning Escuta's own decoder, repeating as little as possible."""
+
+import dataclasses
+import hashlib
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from escuta.acoustic.scorer import score_states
+from escuta.corpus import Corpus
+from escuta.decoding.trellis import Trellis
+from escuta.errors import EscutaError
+from escuta.options import FIRST_PASS, DecoderOptions
+from escuta.parallel import ordered_map, timed
+from escuta.recognizer import Recognizer
+from escuta.scoring import Score, align_words
+from escuta.speakers import read_speakers
+from escuta.text import words
+from escuta.tuning import work as counted
+from escuta.tuning.space import Values
+from escuta.tuning.trials import Outcome
+from escuta.tuning.work import Calibration, Work
+
+_BLOCK_FRAMES = 128
+_PROBE_UTTERANCES, _PROBE_FRAMES = 5, 800
+_STACK = {"second_pass": "stack", "right_context": "best", "history": 1, "sentences": 3}
+_PROBES: list[Values] = [
+    {"beam": 45, "word_beam": 35, "max_active": 300, "top_gaussians": 2},
+    {"beam": 65, "word_beam": 50, "max_active": 1500, "sentences": 4},
+    {"beam": 90, "word_beam": 65, "max_active": 5000},
+    {"beam": 55, "word_beam": 40, "max_active": 800, "lookahead_frames": 0, "top_gaussians": 4},
+    _STACK | {"beam": 70, "word_beam": 0, "max_active": 1000, "lookup_range": 2},
+    _STACK
+    | {"beam": 150, "word_beam": 0, "max_active": 2000, "lookup_range": 9, "top_gaussians": 7},
+]
+
+
+class _Cache:
+    """Keeps values up to a total size, dropping those used longest ago if `evicts`."""
+
+    def __init__(self, limit: float, evicts: bool) -> None:
+        self._limit, self._evicts, self._size = limit, evicts, 0
+        self._held: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, make: Callable[[], tuple[Any, int]]) -> Any:
+        with self._lock:
+            if key in self._held:
+                self._held.move_to_end(key)
+                return self._held[key][0]
+        value, size = make()
+        with self._lock:
+            if key not in self._held and (self._evicts or self._size + size <= self._limit):
+                self._held[key], self._size = (value, size), self._size + size
+            while self._size > self._limit:
+                self._size -= self._held.popitem(last=False)[1][1]
+        return value
+
+
+class OwnEngine:
+    calibration: Calibration
+
+    def __init__(
+        self,
+        recognizer: Recognizer,
+        sample: Corpus,
+        held_out: Corpus,
+        cache_bytes: float,
+        channel: int | None,
+        jobs: int | None,
+    ) -> None:
+        self._recognizer, self._held_out, self._channel, self._jobs = (
+            recognizer,
+            held_out,
+            channel,
+            jobs,
+        )
+        self._decoder, self.start = (
+            recognizer.listener.decoder,
+            dataclasses.asdict(recognizer.options),
+        )
+        recognizer.warm_up()
+        speakers = read_speakers(sample, recognizer.model.features, channel, jobs)
+        # Speakers' transforms are estimated here, once.
+        found = {p.recording.utterance.id: p for p in recognizer.adapted(speakers, jobs)}
+        self._prepared = [found[u.id] for u in sample.utterances if u.id in found]
+        self._features = [prepared.features() for prepared in self._prepared]
+        self._said = [words(p.recording.utterance.text or "") for p in self._prepared]
+        self.words = [len(said) for said in self._said]
+        self.durations = [prepared.recording.seconds for prepared in self._prepared]
+        # Every candidate reads the scores in the same order, so evicting would leave none to reuse.
+        self._tables = _Cache(0.8 * cache_bytes, evicts=False)
+        self._trellises = _Cache(0.2 * cache_bytes, evicts=True)
+
+    def identity(self) -> Any:
+        model, digest = self._recognizer.model, hashlib.sha256()
+        for array in (
+            model.acoustic.mixtures.means,
+            model.lm.log_prob,
+            self._decoder.vocabulary.labels.phones,
+        ):
+            digest.update(np.ascontiguousarray(array).data)
+        return {"model": digest.hexdigest(), "start": self.start}
+
+    def settings(self, changes: Values) -> Values:
+        if fixed := [n for n in changes if n.startswith("adapt_") and changes[n] != self.start[n]]:
+            raise EscutaError(f"{fixed[0]} cannot be tuned: transforms are estimated only once")
+        return dataclasses.asdict(self._recognizer.options.updated(changes))
+
+    def run(self, candidates: list[Values], part: slice) -> Iterator[Outcome]:
+        utterances = range(len(self.words))[part]
+        choices = [DecoderOptions(**values) for values in candidates]
+        # Candidates that share pass 1 go together, so that two threads do not both run it.
+        groups: dict[tuple, list[int]] = {}
+        for k, options in enumerate(choices):
+            groups.setdefault(_first_pass_key(options), []).append(k)
+
+        def decode(task: tuple[list[int], int]) -> list[tuple[int, float] | str]:
+            try:
+                return [self._decode(task[1], choices[k]) for k in task[0]]
+            except EscutaError as error:
+                return [str(error)] * len(task[0])
+
+        tasks = [(group, u) for group in groups.values() for u in utterances]
+        results: list[list[Any]] = [[] for _ in choices]
+        given = 0
+        for (group, _), found in zip(tasks, ordered_map(decode, tasks, self._jobs), strict=True):
+            for k, result in zip(group, found, strict=True):
+                results[k].append(result)
+            while given < len(choices) and len(results[given]) == len(utterances):
+                yield _outcome(results[given])
+                given += 1
+
+    def held_out(self, settings: Values) -> tuple[Score, float]:
+        recognizer = self._recognizer.with_options(**settings)
+        result = recognizer.evaluate(self._held_out, channel=self._channel, jobs=self._jobs)
+        return result.score, result.rtf
+
+    def _decode(self, u: int, options: DecoderOptions) -> tuple[int, float]:
+        """An utterance's errors, and the seconds that it would cost with nothing cached."""
+        frames, duration = len(self._features[u]), self.durations[u]
+        if not self._prepared[u].recording.has_speech:
+            return self.words[u], self.calibration.seconds({}, duration)
+
+        def table() -> np.ndarray:
+            def make() -> tuple[np.ndarray, int]:
+                scores = self._scores(u, frames, options)
+                return scores, scores.nbytes
+
+            return self._tables.get((u, options.top_gaussians), make)
+
+        def search() -> tuple[tuple[Trellis, Work], int]:
+            tables.append(table())
+            found = self._first_pass(tables[0], options)
+            return found, found[0].entries.nbytes
+
+        tables: list[np.ndarray] = []
+        trellis, work = self._trellises.get((u, _first_pass_key(options)), search)
+        scores = (tables or [table()])[0] if options.second_pass == "stack" else None
+        decoded = self._decoder.second_pass(trellis, scores, options)
+        spellings = self._decoder.vocabulary.spellings
+        heard = words(" ".join(spellings[step.label] for step in decoded.sentences[0].steps))
+        work = work | self._scoring_work(frames, options)
+        work |= counted.second_pass_work(frames, trellis, decoded, options)
+        errors = sum(said != got for said, got in align_words(self._said[u], heard))
+        return errors, self.calibration.seconds(work, duration)
+
+    def _scores(self, u: int, frames: int, options: DecoderOptions) -> np.ndarray:
+        mixtures = self._recognizer.listener.mixtures(self._prepared[u].transform is not None)
+        return score_states(mixtures, self._features[u][:frames], options.top_gaussians)
+
+    def _scoring_work(self, frames: int, options: DecoderOptions) -> Work:
+        sizes = self._recognizer.model.acoustic.mixtures.sizes
+        return counted.scoring_work(frames, options, int(sizes.max()))
+
+    def _first_pass(self, table: np.ndarray, options: DecoderOptions) -> tuple[Trellis, Work]:
+        search = self._decoder.start(options)
+        for start in range(0, len(table), _BLOCK_FRAMES):
+            search.advance(table[start : start + _BLOCK_FRAMES])
+        trellis = self._decoder.finish(search, options)
+        return trellis, counted.first_pass_work(len(table), search.work, trellis, options)
+
+    def calibrate(self) -> Calibration:
+        """Time each stage under a spread of settings, and price its work."""
+        spoken = [u for u, p in enumerate(self._prepared) if p.recording.has_speech]
+        if not spoken:
+            raise EscutaError("the recordings hold no speech")
+        probes = [DecoderOptions().updated(values) for values in _PROBES]
+        for options in probes:  # so that building and compiling are not timed
+            self._probe((spoken[0], options), 50)
+        tasks = [(u, options) for options in probes for u in spoken[:_PROBE_UTTERANCES]]
+        stages = zip(*ordered_map(self._probe, tasks, self._jobs), strict=True)
+        prices = {name: p for stage in stages for name, p in counted.fit_prices(stage).items()}
+        preparing = sum(prepared.recording.cost for prepared in self._prepared)
+        return Calibration(preparing / sum(self.durations) + self._finishing_rtf(spoken[0]), prices)
+
+    def _probe(self, task: tuple[int, DecoderOptions], frames: int = _PROBE_FRAMES) -> list:
+        u, options = task
+        table, scoring = timed(lambda _: self._scores(u, frames, options))(None)
+        (trellis, work), first = timed(lambda _: self._first_pass(table, options))(None)
+        decoded, second = timed(lambda _: self._decoder.second_pass(trellis, table, options))(None)
+        return [
+            (self._scoring_work(len(table), options), scoring),
+            (work, first),
+            (counted.second_pass_work(len(table), trellis, decoded, options), second),
+        ]
+
+    def _finishing_rtf(self, u: int) -> float:
+        """Of the word times and confidences, which no candidate needs."""
+        listener, options, features = self._recognizer.listener, DecoderOptions(), self._features[u]
+        decoded = self._decoder.decode([self._scores(u, len(features), options)], options)
+        mixtures, start = (
+            listener.mixtures(self._prepared[u].transform is not None),
+            time.thread_time(),
+        )
+        listener.transcript(decoded, features, mixtures, self.durations[u])
+        return (time.thread_time() - start) / self.durations[u]
+
+
+def _first_pass_key(options: DecoderOptions) -> tuple:
+    return tuple(getattr(options, name) for name in FIRST_PASS)
+
+
+def _outcome(results: list[Any]) -> Outcome:
+    for failure in (result for result in results if isinstance(result, str)):
+        return Outcome([], 0.0, failure)
+    return Outcome([errors for errors, _ in results], sum(seconds for _, seconds in results))
