@@ -13,7 +13,15 @@ from common import LIBRI, header, row
 import escuta
 from escuta.tuning.space import PAPER
 
-POOR = {"lm_weight": 7, "word_penalty": 4, "lm_weight2": 7, "word_penalty2": 4, "beam": 45, "word_beam": 30, "max_active": 400}
+POOR = {
+    "lm_weight": 7,
+    "word_penalty": 4,
+    "lm_weight2": 7,
+    "word_penalty2": 4,
+    "beam": 45,
+    "word_beam": 30,
+    "max_active": 400,
+}
 MANUAL = PAPER.values((8, 3, 22, 10, 3000, 200, 22, 10, 350, 300, 3, 2))
 
 
@@ -49,7 +57,14 @@ def strategies(recognizer: escuta.Recognizer, folder: Path) -> None:
         etas = [awr - 250 * rtf for awr, rtf, _ in runs]
         awr, rtf, dropped = map(statistics.mean, zip(*runs, strict=True))
         seeds = ", ".join(f"{eta:.1f}" for eta in etas)
-        row(strategy, f"{statistics.mean(etas):.2f}", seeds, f"{awr:.2f}", f"{rtf:.4f}", round(dropped))
+        row(
+            strategy,
+            f"{statistics.mean(etas):.2f}",
+            seeds,
+            f"{awr:.2f}",
+            f"{rtf:.4f}",
+            round(dropped),
+        )
 
 
 def default(recognizer: escuta.Recognizer, folder: Path) -> None:

@@ -82,3 +82,13 @@ def test_any_text_gives_transcripts_or_a_clear_error(tmp_path_factory, header, t
     with contextlib.suppress(EscutaError):
         read = read_transcripts(path)
         assert score(read, read).wer == 0
+
+
+def test_the_paired_test_equals_the_exact_one(run, write):
+    said = write("ref", "".join(f"u{k} a b\n" for k in range(20)))
+    first = write("one", "".join(f"u{k} a {'x' if k < 8 else 'b'}\n" for k in range(20)))
+    second = write("two", "".join(f"u{k} a {'x' if k in (0, 9) else 'b'}\n" for k in range(20)))
+    test = run("score", said, first, "--against", second, "--json").json["against"]
+    assert test["difference"] == 15
+    assert test["p_value"] == pytest.approx(2 * (1 + 8) / 2**8, abs=0.01)  # 7 of 8 signs agree
+    assert run("score", said, first, "--against", first, "--json").json["against"]["p_value"] == 1

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from escuta.options import DecoderOptions as DecoderOptions
     from escuta.recognizer import Recognizer as Recognizer
     from escuta.scoring import score as score
+    from escuta.training import adapt as adapt
     from escuta.training import train as train
     from escuta.transcript import Transcript as Transcript
     from escuta.tuning import tune as tune
@@ -23,6 +24,7 @@ _HOMES = {
     "Model": "model",
     "Recognizer": "recognizer",
     "Transcript": "transcript",
+    "adapt": "training",
     "read_corpus": "corpus",
     "score": "scoring",
     "train": "training",

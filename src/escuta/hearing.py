@@ -56,7 +56,7 @@ class Listener:
         words = tuple(
             Word(spellings[step.label], seconds(start), seconds(end), round(confidence, 4))
             for step, (start, end), confidence in zip(
-                steps, spans, decoded.confidences(), strict=True
+                steps, spans, decoded.posteriors(), strict=True
             )
         )
         sentences = tuple(
@@ -73,7 +73,7 @@ class Listener:
         decoded = self.decoder.decode(score_blocks(mixtures, features, QUICK), QUICK)
         if not (frames := self._align(decoded.sentences[0].steps, features, mixtures)):
             return Labelled(plain[:0], transform, np.empty(0, np.int32), np.empty(0, np.float32))
-        trust = np.array([*decoded.confidences(), PAUSE_WEIGHT], np.float32)
+        trust = np.array([*decoded.posteriors(), PAUSE_WEIGHT], np.float32)
         return Labelled(plain, transform, frames.state, trust[frames.word])
 
     def _align(self, steps: list[Step], features: np.ndarray, mixtures: Mixtures) -> _Frames | None:

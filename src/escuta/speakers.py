@@ -1,7 +1,7 @@
 """Reading a corpus's audio into normalised cepstra, a speaker at a time."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -14,6 +14,8 @@ from escuta.errors import EscutaError, log
 from escuta.features import Cepstra, analyse, is_steady, normalised, speech_mean
 from escuta.options import FeatureOptions
 from escuta.parallel import ordered_map
+
+Effect = Callable[[Audio, Utterance], Audio]
 
 
 @dataclass(frozen=True)
@@ -70,12 +72,16 @@ def warn_of_bandwidth(name: object, rate: int, options: FeatureOptions) -> bool:
 
 
 def read_speakers(
-    corpus: Corpus, options: FeatureOptions, channel: int | None, jobs: int | None
+    corpus: Corpus,
+    options: FeatureOptions,
+    channel: int | None,
+    jobs: int | None,
+    effect: Effect | None = None,
 ) -> Iterator[list[Recording]]:
     """Yield each speaker's recordings. Unreadable files are added to the corpus's failures."""
-    groups, warned = corpus.by_speaker(), False
+    groups, warned = corpus.by_speaker(), effect is not None
     in_order = (utterance for group in groups for utterance in group)
-    results = ordered_map(partial(_read, options, channel), in_order, jobs)
+    results = ordered_map(partial(_read, options, channel, effect), in_order, jobs)
     for group in groups:
         parts = []
         for result in islice(results, len(group)):
@@ -89,9 +95,10 @@ def read_speakers(
 
 
 def _read(
-    options: FeatureOptions, channel: int | None, utterance: Utterance
+    options: FeatureOptions, channel: int | None, effect: Effect | None, utterance: Utterance
 ) -> Analysed | EscutaError:
     try:
-        return analysed(utterance, read_audio(utterance.audio, channel), options)
+        audio = read_audio(utterance.audio, channel)
+        return analysed(utterance, effect(audio, utterance) if effect else audio, options)
     except EscutaError as error:
         return error

@@ -82,7 +82,13 @@ class Grammar:
     def automaton(self, history=0):
         arcs = np.int32([0, 1, 2, 3, 4]), np.zeros(5, np.float32), np.int32([1, 1, 1, 2, 2])
         return Automaton(
-            np.int32([0, 2, 4, 5]), *arcs, np.int32([-1] * 3), np.float32([0] * 3), 0, 4
+            np.int32([0, 2, 4, 5]),
+            *arcs,
+            np.int32([-1] * 3),
+            np.float32([0] * 3),
+            np.int32([-1] * 3),
+            0,
+            4,
         )
 
     @staticmethod

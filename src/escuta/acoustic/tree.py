@@ -54,3 +54,14 @@ def tied_states(tree: Tree, contexts: np.ndarray) -> np.ndarray:
         for k in range(states.shape[1]):
             states[row, k] = tied_state(tree, contexts[row], k)
     return states
+
+
+def phone_of_states(tree: Tree, states: int) -> np.ndarray:
+    """The phone whose trees lead to each tied state; of several, the first."""
+    owner = np.zeros(states, np.int32)
+    for phone in reversed(range(len(tree.roots))):
+        links = tree.roots[phone]
+        while len(links):
+            owner[~links[links < 0]] = phone
+            links = np.unique(tree.nodes[links[links >= 0], 2:])
+    return owner

@@ -70,11 +70,8 @@ def transformed(features: np.ndarray, transform: np.ndarray) -> np.ndarray:
 
 def frame_pulls(mixtures: Mixtures, features: np.ndarray, posteriors: Posteriors) -> np.ndarray:
     """For each frame, Σ γ/σ², Σ γμ/σ² and Σ γ over the Gaussians, side by side."""
-    precisions = 1 / mixtures.variances
-    terms = np.c_[precisions, precisions * mixtures.means, np.ones(len(precisions))]
-    pulls = np.zeros((len(features), terms.shape[1]), np.float32)
-    scratch = scratch_for(mixtures)
-    _pull(mixtures.densities, features, posteriors, scratch, terms.astype(np.float32), pulls)
+    pulls = np.zeros((len(features), mixtures.pulls.shape[1]), np.float32)
+    _pull(mixtures.densities, features, posteriors, scratch_for(mixtures), mixtures.pulls, pulls)
     return pulls
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from escuta import __version__
-from escuta.cli import lm, recognise, score, train, tune
+from escuta.cli import adapt, lm, recognise, score, train, tune
 from escuta.cli.console import show_log
 from escuta.errors import EscutaError
 
@@ -19,7 +19,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (recognise.transcribe, train.train, recognise.evaluate, score.score, tune.tune):
+for command in (
+    recognise.transcribe,
+    train.train,
+    adapt.adapt,
+    recognise.evaluate,
+    score.score,
+    tune.tune,
+):
     app.command()(command)
 app.add_typer(lm.app, name="lm")
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from escuta.cli import flags
 from escuta.cli.console import as_json, deliver
@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 def score(
     reference: Annotated[Path, Argument(help='What was said: "id word ..." lines, trn or MLF.')],
     hypothesis: Annotated[Path, Argument(help="What was recognised, in any of those forms.")],
+    against: Annotated[
+        Path | None,
+        Option(help="Another recogniser's output, for a paired test of the difference."),
+    ] = None,
     encoding: flags.Encoding = "utf-8",
     json: flags.Json = False,
 ) -> None:
@@ -35,7 +39,17 @@ def score(
     speakers = {name: found[1] for name in said | heard if (found := re.match("(.+?)[-_]", name))}
     result = scoring.score(said, heard, speakers)
     unmatched = {"missing_hypotheses": missing, "missing_references": extra}
-    deliver(as_json(result.to_dict() | unmatched) if json else describe(result))
+    figures, more = result.to_dict() | unmatched, []
+    if against:
+        other = scoring.score(said, scoring.read_transcripts(against, encoding))
+        test = scoring.compare(result, other)
+        figures["against"] = {"wer": round(other.wer, 3), **test._asdict()}
+        more.append(
+            f"Against {against} (WER {other.wer:.2f}%): {test.difference:+.2f} points, "
+            f"95% interval {test.interval[0]:+.2f} to {test.interval[1]:+.2f}, "
+            f"p = {test.p_value:.2g}"
+        )
+    deliver(as_json(figures) if json else describe(result, *more))
 
 
 def describe(result: "Score", *more: str) -> str:

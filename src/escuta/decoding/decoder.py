@@ -27,10 +27,12 @@ class Decoded:
     lattice: Lattice | None
     expansions: int = 0  # of the stack search
 
-    def confidences(self) -> list[float]:
+    def posteriors(self) -> list[float]:
         """Of the best sentence's words."""
         steps = self.sentences[0].steps
-        return self.lattice.confidences(steps) if self.lattice else [0.5] * len(steps)
+        if self.lattice is None or not steps:
+            return [0.5] * len(steps)
+        return self.lattice.word_posteriors(*np.array(steps).T).tolist()
 
 
 class Decoder:

@@ -20,6 +20,8 @@ from escuta.hmm.graph import log_add
 from escuta.jit import kernel, tight_kernel
 
 START, FINAL = 0, 1
+_WORD_RISK = 0.4
+_SCALE = 1.0
 
 LINK = np.dtype(
     [
@@ -95,22 +97,48 @@ class Lattice:
     @cached_property
     def posteriors(self) -> np.ndarray:
         """Of each link, with scores brought to the language model's scale."""
-        return _posteriors(self.links, len(self.best), 1 / max(self.scoring.weights.lm, 1))
+        return _posteriors(self.links, len(self.best), _SCALE / max(self.scoring.weights.lm, 1))
 
-    def confidences(self, steps: list[Step]) -> list[float]:
-        """For each step, the probability that its word was being said at its middle."""
-        likely = self.posteriors > 1e-4
-        links, posteriors = self.links[likely], self.posteriors[likely]
-        words = self.scoring.labels.word
-        order = np.argsort(words[links["label"]], kind="stable")
-        said, start, end = words[links["label"][order]], links["start"][order], links["end"][order]
-        posteriors, confidences = posteriors[order], []
-        for step in steps:
-            same = slice(*np.searchsorted(said, [words[step.label], words[step.label] + 1]))
-            middle = (step.start + step.end) / 2
-            covers = (start[same] <= middle) & ((middle < end[same]) | (end[same] == step.end))
-            confidences.append(min(1.0, float(posteriors[same] @ covers)))
-        return confidences
+    def word_posteriors(self, label: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """For each span, the probability that its word was being said in its middle frame."""
+        words, links = self.scoring.labels.word.astype(np.int64), self.links
+        wanted, total = (words[label] << 32) + (start + end) // 2, np.zeros(len(label))
+        # Links of that word that have begun by then, less those that have ended.
+        for sign, frame in (
+            (1, links["start"]),
+            (-1, np.maximum(links["end"], links["start"] + 1)),
+        ):
+            keys = (words[links["label"]] << 32) + frame
+            order = np.argsort(keys)
+            sums = np.r_[0, np.cumsum(self.posteriors[order])]
+            total += sign * sums[np.searchsorted(keys[order], wanted, "right")]
+        return total.clip(0, 1)
+
+    def least_risky(self) -> Hypothesis:
+        """The path that expects the fewest word errors, judging each word by its posterior."""
+        links, labels = self.links.copy(), self.scoring.labels
+        right = self.word_posteriors(links["label"], links["start"], links["end"])
+        # A link's own posterior breaks ties between spans of one word.
+        links["score"] = (right - _WORD_RISK) * (
+            links["label"] < labels.end
+        ) + 1e-3 * self.posteriors
+        best, chosen = np.full(len(self.best), -np.inf), np.zeros(len(self.best), np.int64)
+        _best_links(links, best, chosen)
+        node, score, steps = FINAL, 0.0, []
+        while node != START:
+            own, node, _, label, start, end = self.links[chosen[node]].item()
+            score += own
+            steps += [Step(label, start, end)] * (label < labels.end)
+        return Hypothesis(score, steps[::-1])
+
+
+@tight_kernel
+def _best_links(links: np.ndarray, best: np.ndarray, chosen: np.ndarray) -> None:
+    best[START] = 0.0
+    for k in range(len(links)):
+        link = links[k]
+        if best[link.source] + link.score > best[link.target]:
+            best[link.target], chosen[link.target] = best[link.source] + link.score, k
 
 
 def _unchained(chain: tuple | None) -> list[Step]:

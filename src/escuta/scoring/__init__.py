@@ -1,6 +1,16 @@
 """Error rates; see docs/scoring.md."""
 
+from escuta.scoring.comparison import Comparison, compare
 from escuta.scoring.formats import read_transcripts
 from escuta.scoring.rates import Counts, Score, Scored, align_words, score
 
-__all__ = ["Counts", "Score", "Scored", "align_words", "read_transcripts", "score"]
+__all__ = [
+    "Comparison",
+    "Counts",
+    "Score",
+    "Scored",
+    "align_words",
+    "compare",
+    "read_transcripts",
+    "score",
+]

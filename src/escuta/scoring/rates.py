@@ -115,17 +115,13 @@ class Score:
         }
 
 
-def resampled_rates(errors: Sequence[int], sizes: Sequence[int]) -> np.ndarray:
-    """100 Σ errors / Σ sizes in many resamplings of the utterances (Bisani and Ney, 2004)."""
+def bootstrap(errors: Sequence[int], sizes: Sequence[int]) -> tuple[float, float]:
+    """The 95% interval of 100 Σ errors / Σ sizes, resampling utterances (Bisani and Ney, 2004)."""
     rng, table = np.random.default_rng(0), np.array([errors, sizes]).reshape(2, -1)
     count = table.shape[1]
     draws = (rng.integers(max(count, 1), size=count) for _ in range(RESAMPLES))
     sums = np.array([table[:, draw].sum(axis=1) for draw in draws])
-    return 100 * sums[:, 0] / sums[:, 1].clip(1)
-
-
-def bootstrap(errors: Sequence[int], sizes: Sequence[int]) -> tuple[float, float]:
-    low, high = np.percentile(resampled_rates(errors, sizes), [2.5, 97.5])
+    low, high = np.percentile(100 * sums[:, 0] / sums[:, 1].clip(1), [2.5, 97.5])
     return float(low), float(high)
 
 

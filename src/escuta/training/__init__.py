@@ -1,5 +1,6 @@
 """The training recipe; see docs/training.md."""
 
+from escuta.training.adapting import adapt
 from escuta.training.run import train
 
-__all__ = ["train"]
+__all__ = ["adapt", "train"]

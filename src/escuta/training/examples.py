@@ -1,13 +1,16 @@
 """From a corpus and a lexicon to training examples."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from escuta.acoustic.model import SPN
 from escuta.corpus import Corpus
 from escuta.errors import EscutaError, log, some
 from escuta.lexicon import MAX_PHONES, NOISE, SHORT_PAUSE, SILENCE, Lexicon
-from escuta.speakers import Recording
+from escuta.options import FeatureOptions
+from escuta.parallel import Progress
+from escuta.speakers import Effect, Recording, read_speakers
 from escuta.text import words
 from escuta.training.shards import Example
 from escuta.training.transitions import STATES
@@ -21,6 +24,22 @@ def phone_set(lexicon: Lexicon) -> tuple[str, ...]:
     if len(phones) > MAX_PHONES:
         raise EscutaError(f"the lexicon has {len(phones)} phones, and the limit is {MAX_PHONES}")
     return phones
+
+
+def read_recordings(
+    corpus: Corpus,
+    options: FeatureOptions,
+    channel: int | None,
+    jobs: int | None,
+    show: Progress,
+    effect: Effect | None = None,
+) -> Iterator[Recording]:
+    done, total = 0, len(corpus.utterances)
+    stage = "Changed copies" if effect else "Features"
+    for speaker in read_speakers(corpus, options, channel, jobs, effect):
+        show(stage, done := done + len(speaker), total)
+        yield from speaker
+    show(stage, total, total)
 
 
 def make_examples(
@@ -53,6 +72,21 @@ def make_examples(
         raise EscutaError("there is no usable recording to train on")
     _report_unknown(counts, lexicon)
     return examples
+
+
+def changed_copies(
+    examples: Sequence[Example], recordings: Iterable[Recording], version: int
+) -> Iterator[Example]:
+    """The examples again, from changed audio, and as other speakers."""
+    originals = {example.name: example for example in examples}
+    for recording in recordings:
+        if original := originals.get(str(recording.utterance.audio)):
+            yield replace(
+                original,
+                speaker=f"{original.speaker}\0{version}",
+                cepstra=recording.cepstra,
+                copied=True,
+            )
 
 
 def _report_unknown(counts: Counter[str], lexicon: Lexicon) -> None:

@@ -9,7 +9,7 @@ from escuta.acoustic.mixtures import Mixtures
 from escuta.errors import log
 from escuta.options import TrainingOptions
 from escuta.parallel import Progress
-from escuta.training import transforms
+from escuta.training import discriminative, transforms
 from escuta.training.shards import Example, Space
 from escuta.training.sizes import FRAMES_AN_HOUR, last_stage, model_size, shortest
 from escuta.training.trainer import Trainer
@@ -21,10 +21,12 @@ FLAT_PASSES, FLAT_PASSES_WITHOUT_PAUSES = 8, 3
 MONOPHONE_PASSES = 12
 FINAL_PASSES, INTERIM_PASSES = 20, 10
 INTERIM_SHARE = 0.5  # of the final Gaussians, in a stage that only prepares the next
-UNADAPTED_SHARE = 0.5  # ... and in the model for the first search
+UNADAPTED_SHARE = 0.3  # ... and in the model for the first search
 REALIGN_EVERY = 5  # Viterbi passes; the alignment moves far more slowly than the Gaussians
 TRANSFORM_PASSES = (1, 3, 5, 9, 14)  # those before which MLLT or speakers' transforms are renewed
 SETTLING_SHARE = 0.2  # of the passes come after the last split
+COPY_EXPONENT = 0.3  # a changed copy is worth far less than new speech
+MMI_PASSES, MMI_PARTS = 6, 3
 FLAT_BEAM, BEAM = 60.0, 100.0
 
 
@@ -37,32 +39,55 @@ class Recipe:
     unadapted: Mixtures | None = None
     basis: np.ndarray | None = None
 
-    def run(self, examples: Sequence[Example], phones: tuple[str, ...]) -> None:
+    def run(
+        self, examples: Sequence[Example], copies: Sequence[Example], phones: tuple[str, ...]
+    ) -> None:
+        """Changed `copies` of the examples join them for the last stage."""
         trainer, asked = self.trainer, self.options.until
         self.options = replace(self.options, until=last_stage(examples, asked))
         if (until := self.options.until) != asked:
             log.info(f"There is too little speech for the stage {asked}; stopping at {until}.")
         states, gaussians = model_size(examples)
-        self.gaussians = self.options.gaussians or gaussians // (3 if until == "mono" else 1)
-        self.states = min(self.options.states or states, self.gaussians)
+        self.interim_gaussians = int(
+            INTERIM_SHARE * min(gaussians, self.options.gaussians or gaussians)
+        )
+        growth = (1 + len(copies) / len(examples)) ** COPY_EXPONENT
+        self.gaussians = self.options.gaussians or int(
+            growth * gaussians / (3 if until == "mono" else 1)
+        )
+        self.states = min(self.options.states or int(growth**0.5 * states), self.gaussians)
 
         self.flat_start(shortest(examples, FLAT_START_FRAMES), phones)
-        if until == "mono":
-            trainer.use(examples)
-            return self.grow("Monophones", FINAL_PASSES, self.gaussians, realign_every=1)
         trainer.use(shortest(examples, MONOPHONE_FRAMES))
-        self.grow(
-            "Monophones", MONOPHONE_PASSES, 8 * trainer.model.mixtures.states, realign_every=1
-        )
+        size = min(8 * trainer.model.mixtures.states, self.gaussians)
+        self.grow("Monophones", MONOPHONE_PASSES, size, realign_every=1)
+        stages = {"triphone": self.triphones, "lda": self.projected, "sat": self.adaptive}
+        for name, stage in ({"mono": self.monophones} if until == "mono" else stages).items():
+            if name in ("mono", "triphone") or (name == until and copies):
+                trainer.use([*examples, *copies] if name == until else examples)
+                trainer.align(BEAM, soft=self.soft)
+            stage(name == until)
+            if name == until:
+                break
+        if self.options.thorough:
+            self.discriminate()
 
-        trainer.use(examples)
-        trainer.align(BEAM, soft=self.soft)
-        self.tied_stage("Triphones", until == "triphone")
-        if until == "triphone":
-            return None
-        transforms.project(trainer)
-        self.tied_stage("LDA and MLLT", until == "lda", lambda: transforms.decorrelate(trainer))
-        return None if until == "lda" else self.adaptive_stage()
+    def monophones(self, final: bool) -> None:
+        self.grow("Monophone mixtures", FINAL_PASSES, self.gaussians, REALIGN_EVERY)
+
+    def triphones(self, final: bool) -> None:
+        self.tied_stage("Triphones", final)
+
+    def projected(self, final: bool) -> None:
+        transforms.project(self.trainer)
+        self.tied_stage("LDA and MLLT", final, lambda: transforms.decorrelate(self.trainer))
+
+    def discriminate(self) -> None:
+        graph = discriminative.competitors(self.trainer)
+        for done in range(MMI_PASSES):
+            self.progress("Discriminative training", done, MMI_PASSES)
+            discriminative.sharpen(self.trainer, graph, done % MMI_PARTS, MMI_PARTS)
+        self.progress("Discriminative training", MMI_PASSES, MMI_PASSES)
 
     @property
     def soft(self) -> bool:
@@ -83,15 +108,15 @@ class Recipe:
         passes = FINAL_PASSES if final else INTERIM_PASSES
         self.progress(stage, 0, passes)
         self.trainer.tie(self.states, self.questions)
-        gaussians = self.gaussians if final else int(INTERIM_SHARE * self.gaussians)
+        gaussians = self.gaussians if final else self.interim_gaussians
         self.grow(stage, passes, gaussians, REALIGN_EVERY, renew)
 
-    def adaptive_stage(self) -> None:
+    def adaptive(self, final: bool) -> None:
         trainer, stage = self.trainer, "Speaker-adaptive training"
         self.progress(stage, 0, FINAL_PASSES)
         basis = transforms.speaker_basis(trainer)
         transforms.adapt_speakers(trainer, basis)
-        self.tied_stage(stage, True, lambda: transforms.adapt_speakers(trainer, basis))
+        self.tied_stage(stage, final, lambda: transforms.adapt_speakers(trainer, basis))
         self.basis = transforms.speaker_basis(trainer)
 
         # The same states and alignment, on features with no speaker's transform.

@@ -1,7 +1,7 @@
 """Training a whole model in one call."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from escuta import lm as ngrams
@@ -13,9 +13,9 @@ from escuta.lm import NgramModel
 from escuta.model import Model
 from escuta.options import DecoderOptions, FeatureOptions, TrainingOptions
 from escuta.parallel import Progress, no_progress, one_blas_thread
-from escuta.speakers import Recording, read_speakers
 from escuta.text import fold, words
-from escuta.training.examples import make_examples, phone_set
+from escuta.training.augmentation import SPEEDS, in_a_room
+from escuta.training.examples import changed_copies, make_examples, phone_set, read_recordings
 from escuta.training.questions import read_questions
 from escuta.training.recipe import Recipe
 from escuta.training.shards import Shard
@@ -68,10 +68,20 @@ def train(
 
     trainer = Trainer(jobs)
     with one_blas_thread:
-        recordings = _recordings(corpus, features, channel, jobs, progress)
+        recordings = read_recordings(corpus, features, channel, jobs, progress)
         examples = make_examples(recordings, corpus, lexicon, phones)
         recipe = Recipe(trainer, options, asked, progress)
-        recipe.run(examples, phones)
+        names = {example.name for example in examples}
+        usable = Corpus([u for u in corpus.utterances if str(u.audio) in names])
+        effects = SPEEDS * options.speeds + [in_a_room] * options.rooms
+        copies = [
+            copy
+            for k, effect in enumerate(effects)
+            for copy in changed_copies(
+                examples, read_recordings(usable, features, channel, jobs, progress, effect), k
+            )
+        ]
+        recipe.run(examples, copies, phones)
         usage = trainer.sum(Shard.usage)
     for name in trainer.failed:
         corpus.fail(f"{name}: it could not be aligned with its transcript")
@@ -116,13 +126,3 @@ def _letters(corpus: Corpus, lm: NgramModel) -> Lexicon:
     spoken = {word for utterance in corpus.utterances for word in words(utterance.text or "")}
     heard = set("".join(spoken))
     return spelt(sorted(spoken | {w for w in map(fold, lm.words) if heard.issuperset(w)}))
-
-
-def _recordings(
-    corpus: Corpus, options: FeatureOptions, channel: int | None, jobs: int | None, show: Progress
-) -> Iterator[Recording]:
-    done, total = 0, len(corpus.utterances)
-    for speaker in read_speakers(corpus, options, channel, jobs):
-        show("Features", done := done + len(speaker), total)
-        yield from speaker
-    show("Features", total, total)

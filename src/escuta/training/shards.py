@@ -29,11 +29,12 @@ class Example:
     cepstra: np.ndarray
     sentence: list[str]
     words: list[list[Phones]]
+    copied: bool = False
     _graphs: dict[bool, TranscriptGraph] = field(default_factory=dict)
 
     def graph(self, pauses: bool) -> TranscriptGraph:
         if pauses not in self._graphs:
-            self._graphs = {pauses: transcript_graph(self.words, pauses=pauses)}
+            self._graphs[pauses] = transcript_graph(self.words, pauses=pauses)
         return self._graphs[pauses]
 
 
@@ -98,7 +99,7 @@ class Shard:
             features = self.features[self.spans[k]]
             found = (_soft if soft else _hard)(aligner, features, beam)
             if found is None:
-                result.failed.append(example.name)
+                result.failed += [] if example.copied else [example.name]
             else:
                 score, frame, node, weight, arcs, counts = found
                 result.transitions.count(transcript, aligner, arcs, counts)
@@ -120,15 +121,19 @@ class Shard:
         states = tied_states(model.tree, self.contexts)[self.edge, self.depth]
         self.posteriors = by_state(self.frame, states, self.weight, model.mixtures.states)
 
-    def usage(self) -> Usage:
-        """Count pronunciations and pauses along each frame's likeliest edge."""
-        usage, base = Usage(), 0
-        likeliest = np.full(len(self.features), -1)
+    def likeliest(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each frame's edge and depth; -1 where the alignment failed."""
+        edge, depth = np.full((2, len(self.features)), -1)
         order = np.argsort(self.weight, kind="stable")
-        likeliest[self.frame[order]] = self.edge[order]
+        edge[self.frame[order]], depth[self.frame[order]] = self.edge[order], self.depth[order]
+        return edge, depth
+
+    def usage(self) -> Usage:
+        """Count pronunciations and pauses."""
+        usage, base, likeliest = Usage(), 0, self.likeliest()[0]
         for example, span in zip(self.examples, self.spans, strict=True):
             transcript, edges = example.graph(pauses=True), likeliest[span]
-            if edges[0] >= 0:
+            if edges[0] >= 0 and not example.copied:
                 usage.count(example.sentence, transcript, edges - base)
             base += len(transcript.contexts)
         return usage

@@ -9,6 +9,7 @@ import numpy as np
 
 from escuta.acoustic.mixtures import Mixtures
 from escuta.acoustic.model import AcousticModel
+from escuta.acoustic.statistics import Moments
 from escuta.acoustic.tree import flat_tree
 from escuta.errors import EscutaError, log
 from escuta.parallel import ordered_map
@@ -73,9 +74,12 @@ class Trainer:
         log.debug(f"log-likelihood a frame: {self.log_likelihood:.3f}")
         self.model = replace(self.model, transitions=total.transitions.estimate())
 
+    def moments(self) -> Moments:
+        return self.sum(lambda shard: shard.gaussian_moments(self.model))
+
     def update(self, grow_to: int = 0) -> None:
         """The E-step over Gaussians, the M-step, and then any splitting."""
-        moments = self.sum(lambda shard: shard.gaussian_moments(self.model))
+        moments = self.moments()
         frames = np.add.reduceat(moments.count, self.model.mixtures.first[:-1])
         mixtures = gaussians.updated(self.model.mixtures, moments, self.data_variance)
         if grow_to > len(mixtures.weights):

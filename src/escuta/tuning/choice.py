@@ -1,12 +1,13 @@
 """Picking settings from the front, and checking them on speech that the search never saw."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from escuta.errors import log
-from escuta.scoring import Score
-from escuta.scoring.rates import bootstrap
-from escuta.tuning.trials import Engine, Objective, Trial, extra_errors, front
+from escuta.scoring import Score, compare
+from escuta.tuning.search import Search
+from escuta.tuning.trials import Trial, extra_errors, front
 
 _TIMING_SLACK = 1.05
 
@@ -49,8 +50,7 @@ class Choice:
     @property
     def gain_interval(self) -> tuple[float, float]:
         """The paired 95% bootstrap interval of the gain in AWR."""
-        saved = [a - b for a, b in zip(self.start.errors, self.tuned.errors, strict=True)]
-        return bootstrap(saved, [u.counts.words for u in self.start.score.utterances])
+        return compare(self.start.score, self.tuned.score).interval
 
 
 def as_accurate(errors: list[int], other: list[int]) -> bool:
@@ -59,8 +59,9 @@ def as_accurate(errors: list[int], other: list[int]) -> bool:
     return more <= error
 
 
-def choose(trials: list[Trial], engine: Engine, objective: Objective, by_fitness: bool) -> Choice:
+def choose(search: Search, by_fitness: bool) -> Choice:
     """Tuned means the fastest that is as accurate as the fittest, or as the most accurate."""
+    trials, engine, objective = search.trials, search.engine, search.objective
     timed: dict[int, Finalist] = {}
 
     def finalist(trial: Trial) -> Finalist:
@@ -68,7 +69,9 @@ def choose(trials: list[Trial], engine: Engine, objective: Objective, by_fitness
             timed[trial.number] = Finalist(trial, *engine.held_out(trial.settings))
         return timed[trial.number]
 
-    whole, limit = front(trials), objective.max_rtf
+    # A limit on time needs every trial, since the ladder may have no rung near it.
+    limit = objective.max_rtf
+    whole = (limit == math.inf and front(search.ladder)) or front(trials)
     allowed = [trial for trial in whole if trial.rtf <= limit] or whole[:1]
     while True:
         fittest = max(allowed, key=objective.fitness)

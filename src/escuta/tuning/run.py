@@ -149,7 +149,7 @@ def tune(
         search = Search(engine, genes, options, journal)
         search.run(None if alpha == "auto" else alpha, progress)
         progress("Timing the finalists", 0, 1)
-        choice = choose(search.trials, engine, search.objective, by_fitness or alpha != "auto")
+        choice = choose(search, by_fitness or alpha != "auto")
         progress("Timing the finalists", 1, 1)
 
     failures = [failure for source in sources for failure in source.failures]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from escuta.errors import EscutaError
 from escuta.options import TuningOptions
 from escuta.parallel import Progress
+from escuta.tuning.finishing import finish, finishing_cost
 from escuta.tuning.journal import Journal
 from escuta.tuning.space import Genome, Space, Values
 from escuta.tuning.strategies import STRATEGIES
@@ -17,11 +18,8 @@ START_COSTS = 4.6  # points of AWR: the paper's α of 2.5 times its manual setti
 PAPER_ALPHA = 2.5
 _SCREENED_SHARE = 0.25  # of the sample, after which a hopeless candidate is dropped
 _LEAST_TO_SCREEN = 4  # utterances
-_SURE = 1.5  # standard errors
-_MUCH_SLOWER = 2.5
-# The fittest settings show only one point of the front; the last candidates scale their beams.
-_SWEEP = (1.15, 1.3, 0.85, 1.5, 1.07, 1.22, 0.7, 1.75)
-_SWEEP_POWERS = {"beam": 1, "word_beam": 1, "max_active": 4}
+_SURE = 1.0  # standard errors
+_MUCH_SLOWER = 1.5
 
 
 class Search:
@@ -32,6 +30,7 @@ class Search:
     ) -> None:
         self.engine, self.space, self.options, self.journal = engine, space, options, journal
         self.trials: list[Trial] = []
+        self.ladder: list[Trial] = []  # the last trials, which differ only in their beams
         self._screened = 0  # utterances; the paper's algorithm sees every candidate whole
         if options.strategy != "genetic":
             count = round(_SCREENED_SHARE * len(engine.words))
@@ -45,11 +44,9 @@ class Search:
             raise EscutaError(f"the starting settings fail: {start.status}")
         alpha = START_COSTS / start.rtf if alpha is None else alpha
         self.objective = Objective(alpha, options.max_rtf or math.inf)
-        budget, scalable = (
-            options.budget,
-            {g.name for g in self.space.genes if not g.choices} & {*_SWEEP_POWERS},
-        )
-        swept = min(len(_SWEEP), budget // 4) if scalable and options.strategy != "genetic" else 0
+        budget, reserved = options.budget, finishing_cost(self.space)
+        if options.strategy == "genetic" or 2 * reserved > budget:
+            reserved = 0
 
         def attempt(genomes: list[Genome]) -> list[Trial]:
             candidates = [self.engine.settings(self.space.values(genome)) for genome in genomes]
@@ -61,33 +58,22 @@ class Search:
             return trials
 
         strategy = STRATEGIES[options.strategy](self.space, options, self._genome(start))
-        deadline = began + 60 * (options.minutes or math.inf) * (1 - swept / budget)
+        deadline = began + 60 * (options.minutes or math.inf) * (1 - reserved / budget)
         batch = next(strategy)
-        while (left := budget - swept - (len(self.trials) - 1)) > 0:
+        while (left := budget - reserved - (len(self.trials) - 1)) > 0:
             trials = attempt(batch[:left])
             replaying = len(self.trials) < len(self.journal.trials)
             if len(trials) < len(batch) or (time.monotonic() > deadline and not replaying):
                 break
             batch = strategy.send([self.objective.fitness(trial) for trial in trials])
-        if swept:
-            attempt(self._sweep(_SWEEP[:swept]))
+        if reserved:
+            ranked = sorted(self.trials[1:], key=self.objective.fitness, reverse=True)
+            self._screened = 0
+            self.ladder = finish(self.space, ranked, attempt)
 
     def _genome(self, trial: Trial) -> Genome | None:
         complete = all(gene.name in trial.settings for gene in self.space.genes)
         return self.space.nearest(trial.settings) if complete else None
-
-    def _sweep(self, factors: tuple[float, ...]) -> list[Genome]:
-        # One lucky trial says little about the weights; the median of the fittest says more.
-        fittest = sorted(self.trials[1:], key=self.objective.fitness, reverse=True)[:7]
-        centre: Values = dict(fittest[0].settings)
-        for name in (gene.name for gene in self.space.genes if not gene.choices):
-            centre[name] = sorted(trial.settings[name] for trial in fittest)[len(fittest) // 2]
-        return [
-            self.space.nearest(
-                centre | {n: centre[n] * factor**p for n, p in _SWEEP_POWERS.items() if n in centre}
-            )
-            for factor in factors
-        ]
 
     def _attempt(self, candidates: list[Values], generation: int) -> list[Trial]:
         """Turn a batch into trials, decoding only what neither the journal nor the run has."""

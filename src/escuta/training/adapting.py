@@ -1,0 +1,79 @@
+"""Adapting a model to a little transcribed speech."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from escuta.acoustic.mixtures import Mixtures
+from escuta.acoustic.tree import phone_of_states
+from escuta.adaptation.means import map_means, transformed_means
+from escuta.corpus import Corpus, SpeakerFrom, read_corpus
+from escuta.errors import log
+from escuta.files import PathLike
+from escuta.model import Model
+from escuta.parallel import Progress, no_progress, one_blas_thread
+from escuta.training import transforms
+from escuta.training.examples import make_examples, read_recordings
+from escuta.training.recipe import BEAM
+from escuta.training.shards import Space
+from escuta.training.sizes import frames_in
+from escuta.training.trainer import Trainer
+
+
+def adapt(
+    model: Model | PathLike | None,
+    corpus: Corpus | PathLike | Sequence[PathLike],
+    *,
+    speaker_from: SpeakerFrom | None = None,
+    encoding: str = "utf-8",
+    channel: int | None = None,
+    jobs: int | None = None,
+    progress: Progress = no_progress,
+) -> Model:
+    """A copy of `model` that suits the speaker or microphone of `corpus`."""
+    model = model if isinstance(model, Model) else Model.load(model)
+    if not isinstance(corpus, Corpus):
+        corpus = read_corpus(corpus, "train", speaker_from=speaker_from, encoding=encoding)
+    log.info(corpus.summary())
+    trainer = Trainer(jobs)
+    trainer.space = Space(model.projection)
+    with one_blas_thread:
+        recordings = read_recordings(corpus, model.features, channel, jobs, progress)
+        examples = make_examples(recordings, corpus, model.lexicon, model.acoustic.phones)
+        progress("Adapting", 0, 1)
+        trainer.use(examples)
+        trainer.model = replace(model.acoustic, mixtures=model.unadapted or model.acoustic.mixtures)
+        mixtures, unadapted = _fitted(trainer), None
+        if model.unadapted:
+            # Recognition will transform each speaker's features first, so these means must fit
+            # what is left after that.
+            unadapted, trainer.model = mixtures, model.acoustic
+            for _ in range(2):
+                transforms.adapt_speakers(trainer, model.basis)
+            mixtures = _fitted(trainer)
+        progress("Adapting", 1, 1)
+    for name in trainer.failed:
+        corpus.fail(f"{name}: it could not be aligned with its transcript")
+    seconds = model.training.get("adapted_seconds", 0) + model.features.seconds(frames_in(examples))
+    return replace(
+        model,
+        acoustic=replace(model.acoustic, mixtures=mixtures),
+        unadapted=unadapted,
+        training=model.training | {"adapted_seconds": round(seconds, 1)},
+    )
+
+
+def _fitted(trainer: Trainer) -> Mixtures:
+    original, phones = (
+        trainer.model,
+        phone_of_states(trainer.model.tree, trainer.model.mixtures.states),
+    )
+    mixtures = original.mixtures
+    # A second alignment, with the means already moved, mends the first's mistakes.
+    for classes in (np.zeros_like(phones), phones):
+        trainer.model = replace(original, mixtures=mixtures)
+        trainer.align(BEAM, soft=False)
+        mixtures = transformed_means(original.mixtures, trainer.moments(), classes)
+    trainer.model = replace(original, mixtures=mixtures)
+    return map_means(mixtures, trainer.moments())
