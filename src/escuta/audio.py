@@ -1,8 +1,10 @@
-"""Reading audio as one channel at a given rate."""
+"""Reading audio as one channel, whole or in blocks."""
 
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 import soundfile
@@ -13,7 +15,13 @@ from escuta.errors import EscutaError
 from escuta.files import PathLike
 
 MIN_RATE, MAX_RATE = 4_000, 384_000
-_BLOCK_FRAMES = 1 << 20
+CONTAINERS = (".m4a", ".mp4", ".aac", ".mov", ".mkv", ".webm", ".avi", ".wma", ".3gp", ".amr")
+"""What only FFmpeg, through PyAV, can read."""
+
+Span = tuple[float, float]  # seconds; the end may be inf
+
+_DEMUXERS = "mov,aac,matroska,avi,asf,amr"  # and never a playlist, which could name other files
+_BLOCK_SAMPLES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -31,48 +39,109 @@ class Audio:
         return Audio(soxr.resample(self.samples, self.rate, rate), rate)
 
 
-def read_audio(path: PathLike, channel: int | None = None) -> Audio:
-    """Read any format of libsndfile. `channel` counts from 1; by default all are mixed."""
-    path = Path(path)
+def read_audio(path: PathLike, channel: int | None = None, span: Span | None = None) -> Audio:
+    """`channel` counts from 1; by default all are mixed."""
+    blocks = list(read_blocks(path, channel, span))
+    return Audio(np.concatenate([block.samples for block in blocks]), blocks[0].rate)
+
+
+def read_blocks(
+    path: PathLike, channel: int | None = None, span: Span | None = None
+) -> Iterator[Audio]:
+    """At least one block. No header is trusted for how much memory to take."""
+    path, empty = Path(path), True
     try:
-        with soundfile.SoundFile(_opened(path)) as stream:
-            # In blocks, because a header can claim far more than the file holds.
-            blocks = [np.zeros((0, stream.channels), np.float32)]
-            while len(block := stream.read(_BLOCK_FRAMES, "float32", always_2d=True)):
-                blocks.append(block)
-            rate = stream.samplerate
-        return from_samples(np.concatenate(blocks), rate, channel)
+        with path.open("rb") as stream:
+            decode = _ffmpeg_blocks if path.suffix.lower() in CONTAINERS else _sndfile_blocks
+            for samples, rate in decode(stream, *(span or (0.0, np.inf))):
+                yield from_samples(samples, rate, channel)
+                empty = False
+        if empty:
+            raise EscutaError(
+                "there are no samples" + (f" from {span[0]:g} to {span[1]:g} s" if span else "")
+            )
     except soundfile.LibsndfileError as error:
         raise EscutaError(f"{path}: not readable as audio: {error.error_string}") from None
-    except OSError as error:
-        raise EscutaError(f"{path}: {error.strerror}") from None
-    except EscutaError as error:
-        raise EscutaError(f"{path}: {error}") from None
+    except (OSError, EscutaError) as error:
+        raise EscutaError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _opened(path: Path) -> io.BytesIO:
-    data = path.read_bytes()
-    if not data:
+def duration(path: PathLike) -> float:
+    return sum(block.seconds for block in read_blocks(path))
+
+
+def _sndfile_blocks(
+    stream: IO[bytes], start: float, end: float
+) -> Iterator[tuple[np.ndarray, int]]:
+    with soundfile.SoundFile(_checked(stream), closefd=False) as sound:
+        first = round(start * sound.samplerate)
+        left = min(sound.frames, end * sound.samplerate + 0.5) - first
+        if first and left > 0:
+            sound.seek(first)
+        most = _BLOCK_SAMPLES // sound.channels
+        while left >= 1 and len(
+            block := sound.read(int(min(most, left)), "float32", always_2d=True)
+        ):
+            left -= len(block)
+            yield block, sound.samplerate
+
+
+def _checked(stream: IO[bytes]) -> Any:
+    """What to give libsndfile, which reads a file that was cut short without a word."""
+    if not stream.seekable():
+        stream = io.BytesIO(stream.read())
+    head, size = stream.read(1 << 16), stream.seek(0, io.SEEK_END)
+    if not head:
         raise EscutaError("the file is empty")
-    if data.startswith(b"version https://git-lfs"):
+    if head.startswith(b"version https://git-lfs"):
         raise EscutaError("a Git LFS pointer, not audio; run `git lfs pull`")
-    return io.BytesIO(_with_true_length(data) if data[:4] + data[8:12] == b"RIFFWAVE" else data)
-
-
-def _with_true_length(wav: bytes) -> bytes:
-    """Tell a WAV written to a pipe, whose length is a placeholder, from one that was cut short."""
     at = 12
-    while at + 8 <= len(wav):
-        claimed = int.from_bytes(wav[at + 4 : at + 8], "little")
-        if wav[at : at + 4] == b"data":
-            held = len(wav) - at - 8
-            if claimed == 0:
-                return wav[: at + 4] + min(held, 2**32 - 1).to_bytes(4, "little") + wav[at + 8 :]
-            if held + 1 < claimed < 0x7FFF0000:  # writers' placeholders lie above this
+    while head[:4] + head[8:12] == b"RIFFWAVE" and at + 8 <= len(head):
+        claimed, held = int.from_bytes(head[at + 4 : at + 8], "little"), size - at - 8
+        if head[at : at + 4] == b"data":
+            # A WAV written to a pipe claims 0, or a placeholder above this bound.
+            if held + 1 < claimed < 0x7FFF0000:
                 raise EscutaError(f"truncated: it holds {held} of {claimed} bytes of audio")
+            if claimed == 0:
+                stream.seek(at + 8)
+                stream = io.BytesIO(head[: at + 4] + b"\xff" * 4 + stream.read())
             break
         at += 8 + claimed + claimed % 2
-    return wav
+    stream.seek(0)
+    return stream
+
+
+def _ffmpeg_blocks(stream: IO[bytes], start: float, end: float) -> Iterator[tuple[np.ndarray, int]]:
+    try:
+        import av
+    except ImportError:
+        raise EscutaError("this format needs the extra `av`: pip install 'escuta[av]'") from None
+    try:
+        with av.open(stream, "r", container_options={"format_whitelist": _DEMUXERS}) as container:
+            if not container.streams.audio:
+                raise EscutaError("there is no sound track")
+            track, position = container.streams.audio[0], 0
+            converter = av.AudioResampler("fltp", rate=track.rate, frame_size=1 << 19)
+            for frame in (
+                out
+                for raw in _then_none(container.decode(track))
+                for out in converter.resample(raw)
+            ):
+                low, high = (
+                    min(max(t * frame.rate - position, 0), frame.samples) for t in (start, end)
+                )
+                position += frame.samples
+                if round(high) > round(low):
+                    yield frame.to_ndarray().T[round(low) : round(high)], frame.rate
+                if position >= end * frame.rate:
+                    return
+    except (av.FFmpegError, ValueError) as error:
+        raise EscutaError(f"not readable as audio: {getattr(error, 'strerror', error)}") from None
+
+
+def _then_none(frames: Iterator[Any]) -> Iterator[Any]:
+    yield from frames
+    yield None  # flushes the converter
 
 
 def from_samples(samples: ArrayLike, rate: int, channel: int | None = None) -> Audio:

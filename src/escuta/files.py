@@ -4,7 +4,7 @@ import gzip
 import os
 import secrets
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -81,6 +81,7 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
         raise EscutaError(f"{path}: cannot write: {error.strerror}") from None
 
 
-def write_text(path: PathLike, text: str) -> None:
+def write_text(path: PathLike, text: str | Iterable[str]) -> None:
     with replacing(path) as stream:
-        stream.write(text.encode(errors="surrogateescape"))
+        parts = [text] if isinstance(text, str) else text
+        stream.writelines(part.encode(errors="surrogateescape") for part in parts)

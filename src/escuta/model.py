@@ -1,39 +1,49 @@
-"""The model folder: everything that recognition needs, with nothing pickled."""
+"""The model folder: everything that recognition needs, with nothing pickled.
+
+docs/model-format.md describes it.
+"""
 
 import dataclasses
 import json
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import tomli_w
 
+from escuta.acoustic import storage
 from escuta.acoustic.mixtures import Mixtures
 from escuta.acoustic.model import AcousticModel
-from escuta.acoustic.tree import Tree
+from escuta.arrays import read_arrays, write_arrays
+from escuta.corpus.layouts import Corpus, Purpose, Source, read_corpus
 from escuta.errors import EscutaError
 from escuta.files import PathLike, read_text, sibling, write_text
-from escuta.lexicon import Lexicon, read_lexicon
+from escuta.lexicon import Guesser, JointSequence, Lexicon, read_lexicon
+from escuta.lexicon.guessing import Method
+from escuta.lm.binary import read_binary, write_binary
 from escuta.lm.ngram import NgramModel
 from escuta.options import DecoderOptions, FeatureOptions
 from escuta.settings import read_toml
+from escuta.text import NO_LANGUAGE, base_language, language_tag
+from escuta.text.timit import TIMIT_PHONES
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent / "models" / "en"
+GUESSED = "guessed.txt"
 
 _MANIFEST = "escuta-model.json"
 _OWN_FILES = {
     _MANIFEST,
+    GUESSED,
     "decoder.toml",
     "lexicon.txt",
-    "pauses.json",
-    "acoustic",
-    "unadapted",
-    "lm",
+    "acoustic.bin",
+    "lm.bin",
+    "g2p.bin",
 }
-_LM_ARRAYS = ("word", "log_prob", "first", "backoff")
+_ACOUSTIC = "an acoustic model"
 
 
 @dataclass(frozen=True)
@@ -42,15 +52,19 @@ class Model:
     acoustic: AcousticModel
     lexicon: Lexicon
     lm: NgramModel
+    language: str = NO_LANGUAGE
+    guesser: Guesser | None = None  # for words that the lexicon lacks
+    guessed: Lexicon = field(default_factory=Lexicon)  # in training; `save` lists them for review
     decoder: DecoderOptions = field(default_factory=DecoderOptions)
-    training: dict[str, Any] = field(default_factory=dict)  # how it was made
+    presets: dict[str, dict[str, Any]] = field(default_factory=dict)  # changes to `decoder`
     projection: np.ndarray | None = None  # of spliced cepstra; without it, deltas are appended
     # After speaker-adaptive training: mixtures for the search that finds a speaker's transform,
     # and the directions in which it is sought.
     unadapted: Mixtures | None = None
     basis: np.ndarray | None = None
     pause_odds: dict[str, float] = field(default_factory=dict)  # after a word; the average is 1
-    presets: dict[str, dict[str, Any]] = field(default_factory=dict)  # changes to `decoder`
+    hears_noise: bool = False  # whether training had enough marks such as [laughs] to learn from
+    training: dict[str, Any] = field(default_factory=dict)  # how it was made
 
     @classmethod
     def load(cls, path: PathLike | None = None) -> "Model":
@@ -60,16 +74,19 @@ class Model:
             raise EscutaError(f"{folder}: not a model folder; `escuta train` makes one")
         try:
             return _read(folder)
-        except (OSError, EOFError, ValueError, KeyError, TypeError, AttributeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise EscutaError(f"{folder}: the model is damaged: {error}") from None
 
-    def save(self, path: PathLike) -> None:
-        """Write the folder whole or not at all. A model already there is replaced."""
+    def save(self, path: PathLike, *, compact: bool = False) -> None:
+        """Write the folder whole or not at all. A model already there is replaced.
+
+        With `compact`, numbers are stored in half precision, which about halves the size.
+        """
         folder = check_destination(path)
         new, old = sibling(folder), sibling(folder)
         try:
             new.mkdir(parents=True)
-            _write(self, new)
+            _write(self, new, compact)
             if folder.exists():
                 _copy_foreign_files(folder, new)
                 folder.rename(old)
@@ -82,6 +99,26 @@ class Model:
             shutil.rmtree(new, ignore_errors=True)
             shutil.rmtree(old, ignore_errors=True)
 
+    def mixtures(self, adapted: bool) -> Mixtures:
+        """Those for features with a speaker's transform, or without."""
+        return (None if adapted else self.unadapted) or self.acoustic.mixtures
+
+    def read_corpus(self, source: Source, purpose: Purpose = "evaluate", **how: Any) -> Corpus:
+        """With transcripts in the units that this model recognises."""
+        return read_corpus(source, purpose, phones=self.language == TIMIT_PHONES, **how)
+
+    def require_language(self, language: str | None) -> None:
+        if language and base_language(language_tag(language)) != base_language(self.language):
+            own = "names no language" if self.language == NO_LANGUAGE else f"is for {self.language}"
+            raise EscutaError(
+                f"--language {language}: the model {own}; choose another with --model, or make "
+                f"one with `escuta train --language {language}`"
+            )
+
+
+def as_model(model: Model | PathLike | None) -> Model:
+    return model if isinstance(model, Model) else Model.load(model)
+
 
 def check_destination(path: PathLike) -> Path:
     folder = Path(path).resolve()
@@ -93,13 +130,9 @@ def check_destination(path: PathLike) -> Path:
 
 def store_settings(path: PathLike, decoder: DecoderOptions, presets: dict[str, dict]) -> None:
     """Replace the decoder's settings in a model folder."""
-    write_text(Path(path) / "decoder.toml", _settings_text(decoder, presets))
-
-
-def _settings_text(decoder: DecoderOptions, presets: dict[str, dict]) -> str:
     values = dataclasses.asdict(decoder)
     changes = {name: dict(sorted(own.items() - values.items())) for name, own in presets.items()}
-    return tomli_w.dumps(values | changes)
+    write_text(Path(path) / "decoder.toml", tomli_w.dumps(values | changes))
 
 
 def _copy_foreign_files(folder: Path, to: Path) -> None:
@@ -109,39 +142,33 @@ def _copy_foreign_files(folder: Path, to: Path) -> None:
             copy(entry, to / entry.name)
 
 
-def _write(model: Model, folder: Path) -> None:
-    acoustic, lm = model.acoustic, model.lm
+def _write(model: Model, folder: Path, compact: bool) -> None:
+    arrays = storage.acoustic_arrays(model.acoustic)
+    arrays |= storage.mixture_arrays(model.unadapted, "unadapted ") if model.unadapted else {}
+    arrays |= {
+        n: getattr(model, n) for n in ("projection", "basis") if getattr(model, n) is not None
+    }
+    if compact:
+        large = [name for name in arrays if name.endswith(("means", "variances", "basis"))]
+        arrays |= {name: arrays[name].astype(np.float16) for name in large}
+    notes = {"phones": model.acoustic.phones, "pause_odds": model.pause_odds}
+    write_arrays(folder / "acoustic.bin", _ACOUSTIC, notes, arrays)
+    write_binary(model.lm, folder / "lm.bin", compact=compact)
+    if (guesser := model.guesser) and guesser.trained:
+        guesser.trained.save(folder / "g2p.bin", compact=compact)
+    write_text(folder / "lexicon.txt", model.lexicon.to_text())
+    if model.guessed:
+        write_text(folder / GUESSED, model.guessed.to_text())
+    store_settings(folder, model.decoder, model.presets)
     manifest = {
         "format": FORMAT_VERSION,
+        "language": model.language,
         "features": dataclasses.asdict(model.features),
-        "phones": acoustic.phones,
-        "ngrams": lm.counts,
+        "g2p": guesser and {"method": guesser.method, "reliable": guesser.reliable},
+        "hears_noise": model.hears_noise,
         "training": model.training,
     }
-    arrays = {
-        "acoustic/lengths": acoustic.lengths,
-        "acoustic/transitions": acoustic.transitions,
-        **{f"acoustic/{name}": array for name, array in acoustic.tree._asdict().items()},
-        **{f"acoustic/{name}": getattr(acoustic.mixtures, name) for name in _fields(Mixtures)},
-        **{f"unadapted/{name}": getattr(model.unadapted, name, None) for name in _fields(Mixtures)},
-        "acoustic/projection": model.projection,
-        "acoustic/basis": model.basis,
-        **{f"lm/{name}": getattr(lm, name) for name in _LM_ARRAYS},
-    }
-    arrays = {name: array for name, array in arrays.items() if array is not None}
-    manifest["arrays"] = list(arrays)
-    for name, array in arrays.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        np.save(folder / f"{name}.npy", array, allow_pickle=False)
-    texts = {
-        "lm/words.txt": "\n".join(lm.words) + "\n",
-        "lexicon.txt": model.lexicon.to_text(),
-        "pauses.json": json.dumps(model.pause_odds, ensure_ascii=False),
-        "decoder.toml": _settings_text(model.decoder, model.presets),
-        _MANIFEST: json.dumps(manifest, indent=2, ensure_ascii=False) + "\n",
-    }
-    for name, text in texts.items():
-        (folder / name).write_bytes(text.encode())
+    write_text(folder / _MANIFEST, json.dumps(manifest, indent=2, ensure_ascii=False) + "\n")
 
 
 def _read(folder: Path) -> Model:
@@ -151,45 +178,52 @@ def _read(folder: Path) -> Model:
             f"{folder}: its format is {manifest['format']}, and this release reads "
             f"{FORMAT_VERSION}; upgrade Escuta"
         )
-
-    def array(name: str) -> np.ndarray:
-        # Copy-on-write, since kernels would be compiled a second time for read-only arrays.
-        return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c", allow_pickle=False))
-
-    def optional(name: str) -> np.ndarray | None:
-        return array(name) if name in manifest["arrays"] else None
-
-    def mixtures(part: str) -> Mixtures:
-        return Mixtures(*(array(f"{part}/{name}") for name in _fields(Mixtures)))
-
-    acoustic = AcousticModel(
-        tuple(manifest["phones"]),
-        array("acoustic/lengths"),
-        array("acoustic/transitions"),
-        Tree(*(array(f"acoustic/{name}") for name in Tree._fields)),
-        mixtures("acoustic"),
-    )
-    lm = NgramModel(
-        read_text(folder / "lm/words.txt").split("\n")[:-1],
-        tuple(manifest["ngrams"]),
-        *(array(f"lm/{name}") for name in _LM_ARRAYS),  # type: ignore[arg-type]
-    )
+    notes, arrays = read_arrays(folder / "acoustic.bin", _ACOUSTIC)
+    acoustic = storage.read_acoustic(tuple(map(str, notes["phones"])), arrays)
     settings = read_toml(folder / "decoder.toml")
-    presets = {name: dict(settings.pop(name)) for name in ("fast", "accurate") if name in settings}
-    return Model(
+    presets: dict[str, dict] = {
+        name: dict(settings.pop(name)) for name in ("fast", "accurate") if name in settings
+    }
+    matrices = {
+        n: np.asarray(arrays[n], np.float32) for n in ("projection", "basis") if n in arrays
+    }
+    model = Model(
         FeatureOptions().updated(manifest["features"], folder / _MANIFEST),
         acoustic,
         read_lexicon(folder / "lexicon.txt", phones=acoustic.phones),
-        lm,
-        DecoderOptions().updated(settings, folder / "decoder.toml"),
-        manifest["training"],
-        optional("acoustic/projection"),
-        mixtures("unadapted") if "unadapted/first" in manifest["arrays"] else None,
-        optional("acoustic/basis"),
-        {word: float(odds) for word, odds in json.loads(read_text(folder / "pauses.json")).items()},
-        presets,
+        read_binary(folder / "lm.bin"),
+        language=language_tag(manifest["language"]),
+        guesser=_read_guesser(folder, **manifest["g2p"]) if manifest["g2p"] else None,
+        decoder=DecoderOptions().updated(settings, folder / "decoder.toml"),
+        presets=presets,
+        projection=matrices.get("projection"),
+        unadapted=storage.read_mixtures(arrays, "unadapted ")
+        if "unadapted first" in arrays
+        else None,
+        basis=matrices.get("basis"),
+        pause_odds={word: float(odds) for word, odds in notes["pause_odds"].items()},
+        hears_noise=bool(manifest["hears_noise"]),
+        training=dict(manifest["training"]),
     )
+    _check_sizes(model)
+    return model
 
 
-def _fields(kind: type) -> list[str]:
-    return [member.name for member in dataclasses.fields(kind)]
+def _read_guesser(folder: Path, method: Method, reliable: bool) -> Guesser:
+    storage.require(method in get_args(Method), "the G2P's settings")
+    trained = JointSequence.load(folder / "g2p.bin") if method == "joint-sequence" else None
+    return Guesser(method, trained, bool(reliable))
+
+
+def _check_sizes(model: Model) -> None:
+    static, (adapted, unadapted) = model.features.cepstra + 1, map(model.mixtures, (True, False))
+    size, spliced = (3 * static, static) if model.projection is None else model.projection.shape
+    storage.require(spliced % (2 * static) == static, "the projection's columns")
+    storage.require(size == adapted.means.shape[1] == unadapted.means.shape[1], "the dimensions")
+    storage.require(adapted.states == unadapted.states, "the unadapted states")
+    storage.require(
+        model.basis is None or model.basis.shape[1:] == (size * (size + 1),), "the basis's rows"
+    )
+    storage.require(
+        all(0 < odds < np.inf for odds in model.pause_odds.values()), "the pauses' odds"
+    )

@@ -111,6 +111,9 @@ class DecoderOptions(Settings):
     lm_weight2: float = option(17.0, "Language model weight in pass 2", 0, 1000, julius="lmp2")
     word_penalty2: float = option(-3.0, "Added for each word in pass 2", -1000, 1000, julius="lmp2")
     sentences: int = option(1, "Sentences that pass 2 finds and ranks", 1, 10_000, julius="n")
+    least_risk: bool = option(
+        True, "Lattice: choose the words that expect the fewest errors, not the best-scoring path"
+    )
     lattice_beam: float = option(
         40.0, "Lattice: words on no path this close to the best are dropped; wider is slower"
     )

@@ -1,36 +1,38 @@
-"""Audio in, `Transcript` out."""
+"""Audio in; words, times or an error rate out."""
 
 import copy
-import dataclasses
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from escuta.audio import from_samples, read_audio
-from escuta.corpus import Corpus, SpeakerFrom, Utterance, read_corpus
+from escuta import customising
+from escuta.aligning import ForcedAligner
+from escuta.audio import Audio, from_samples, read_blocks
+from escuta.corpus import Corpus, Source, SpeakerFrom, Utterance
 from escuta.errors import EscutaError
 from escuta.files import PathLike
 from escuta.hearing import Listener
-from escuta.lexicon import Lexicon, read_lexicon
-from escuta.lm import NgramModel, read_arpa
-from escuta.model import Model
+from escuta.lexicon import Lexicon
+from escuta.lm import NgramModel
+from escuta.model import Model, as_model
 from escuta.options import DecoderOptions
 from escuta.parallel import Progress, no_progress, one_blas_thread, ordered_map
 from escuta.presets import with_preset
 from escuta.scoring import Score, score
+from escuta.scoring.rates import scored_words
 from escuta.settings import read_toml
 from escuta.speaker_transforms import Prepared, adapted
-from escuta.speakers import Recording, analysed, as_speaker, read_speakers, warn_of_bandwidth
-from escuta.text import words
-from escuta.transcript import Transcript
-from escuta.vocabulary import check_overlap
+from escuta.speakers import Reader, Recording
+from escuta.transcript import Alignment, Transcript
+from escuta.transcript.joining import joined
 
 
 @dataclass(frozen=True)
@@ -73,36 +75,40 @@ class Evaluation:
 class Recognizer:
     """Recognises with a model, by default the bundled English one. Threads may share it.
 
-    `lm` and `lexicon` replace the model's own. The decoder's options are the model's, changed by
-    `preset`, then by the TOML file `config`, then by `options`, the fields of `DecoderOptions`.
+    `lm`, or one estimated from `lm_text`, replaces the model's own; `lexicon` corrects and extends
+    its own. The decoder's options are the model's, changed by `preset`, then by the TOML file
+    `config`, then by `options`, the fields of `DecoderOptions`.
     """
 
     def __init__(
         self,
         model: Model | PathLike | None = None,
         *,
+        language: str | None = None,
         lm: NgramModel | PathLike | None = None,
+        lm_text: PathLike | None = None,
         lexicon: Lexicon | PathLike | None = None,
         preset: str = "default",
         config: PathLike | None = None,
+        lattices: bool = False,
         encoding: str = "utf-8",
         **options: Any,
     ) -> None:
-        model = model if isinstance(model, Model) else Model.load(model)
+        model = as_model(model)
+        model.require_language(language)
         self.options: DecoderOptions = (
             with_preset(model.decoder, model.presets, preset)
             .updated(read_toml(config) if config else {}, config)
             .updated(options)
         )
-        if lm is not None and not isinstance(lm, NgramModel):
-            lm = read_arpa(lm, encoding)
-        if lexicon is not None and not isinstance(lexicon, Lexicon):
-            lexicon = read_lexicon(lexicon, encoding=encoding, phones=model.acoustic.phones)
-        self.model = dataclasses.replace(model, lm=lm or model.lm, lexicon=lexicon or model.lexicon)
-        if lm or lexicon:
-            check_overlap(self.model.lexicon, self.model.lm)
-        self.listener = Listener(self.model)
-        self._warned_of_bandwidth = False
+        if lexicon is not None:
+            model = customising.with_lexicon(model, lexicon, encoding)
+        self.listener = Listener(customising.with_lm(model, lm, lm_text, encoding), lattices)
+        self._reader, self._aligners = Reader(model.features), dict[tuple, ForcedAligner]()
+
+    @property
+    def model(self) -> Model:
+        return self.listener.model
 
     def with_options(self, **options: Any) -> "Recognizer":
         """A recogniser with other decoder options, which shares all that this one has built."""
@@ -110,26 +116,43 @@ class Recognizer:
         other.options = self.options.updated(options)
         return other
 
+    def add_words(
+        self, words: str | Iterable[str] = (), *, boost: str | Iterable[str] = ()
+    ) -> None:
+        """Let `words` be recognised, and favour the phrases in `boost`."""
+        added, boosted = ([each] if isinstance(each, str) else each for each in (words, boost))
+        model = customising.with_words(self.model, added, boosted)
+        self.listener, self._aligners = Listener(model, self.listener.lattices), {}
+
     def transcribe(
         self,
         audio: PathLike | ArrayLike,
         sample_rate: int | None = None,
         *,
         channel: int | None = None,
+        jobs: int | None = None,
     ) -> Transcript:
-        """Recognise a file, or samples shaped (frames,) or (frames, channels)."""
-        if isinstance(audio, str | os.PathLike):
-            path, sound = Path(audio), read_audio(audio, channel)
-        elif sample_rate is None:
-            raise EscutaError("samples need their sample_rate")
-        else:
-            path, sound = Path("the audio"), from_samples(audio, sample_rate, channel)
-        features = self.model.features
-        if not self._warned_of_bandwidth:
-            self._warned_of_bandwidth = warn_of_bandwidth(path, sound.rate, features)
-        recordings = as_speaker([analysed(Utterance(path.stem, path), sound, features)], features)
-        with one_blas_thread:
-            return self._recognise(next(self.adapted([recordings], jobs=1))).transcript
+        """Recognise a file, or samples shaped (frames,) or (frames, channels), of any length."""
+        [result] = self._recognise(self._read(audio, sample_rate, channel), jobs)
+        return result.transcript
+
+    def align(
+        self,
+        audio: PathLike | ArrayLike,
+        text: str,
+        sample_rate: int | None = None,
+        *,
+        ipa: bool = False,
+        syllables: bool = False,
+        channel: int | None = None,
+        jobs: int | None = None,
+    ) -> Alignment:
+        """Find when each word and phone of `text` is spoken."""
+        if (ipa, syllables) not in self._aligners:
+            self._aligners[ipa, syllables] = ForcedAligner(self.model, ipa=ipa, syllables=syllables)
+        groups = self._read(audio, sample_rate, channel, text)
+        [(_, alignment)] = self._aligners[ipa, syllables].recordings(groups, jobs)
+        return alignment
 
     def transcribe_corpus(
         self,
@@ -140,20 +163,18 @@ class Recognizer:
         progress: Progress = no_progress,
     ) -> list[Recognised]:
         """Results in the corpus's order. Unreadable files are added to `corpus.failures`."""
-        speakers = read_speakers(corpus, self.model.features, channel, jobs)
         results, total = {}, len(corpus.utterances)
         progress("Recognising", 0, total)
-        with one_blas_thread:
-            for result in ordered_map(self._recognise, self.adapted(speakers, jobs), jobs):
-                results[result.utterance.id] = result
-                progress("Recognising", len(results), total)
+        for result in self._recognise(self._reader.speakers(corpus, channel, jobs), jobs):
+            results[result.utterance.id] = result
+            progress("Recognising", len(results), total)
         if not results:
             raise EscutaError("no audio could be read")
         return [results[u.id] for u in corpus.utterances if u.id in results]
 
     def evaluate(
         self,
-        corpus: Corpus | PathLike | Sequence[PathLike],
+        corpus: Source,
         *,
         speaker_from: SpeakerFrom | None = None,
         encoding: str = "utf-8",
@@ -162,39 +183,65 @@ class Recognizer:
         progress: Progress = no_progress,
     ) -> Evaluation:
         """Recognise a transcribed corpus and count the errors."""
-        if not isinstance(corpus, Corpus):
-            corpus = read_corpus(corpus, speaker_from=speaker_from, encoding=encoding)
+        language = self.model.language
+        corpus = self.model.read_corpus(corpus, speaker_from=speaker_from, encoding=encoding)
         self.warm_up()
         results = self.transcribe_corpus(corpus, channel=channel, jobs=jobs, progress=progress)
         references = {r.utterance.id: r.utterance.text or "" for r in results}
         hypotheses = {r.utterance.id: r.transcript.text for r in results}
-        speakers = {r.utterance.id: r.utterance.speaker for r in results}
-        known = set(words(" ".join(set(self.listener.decoder.vocabulary.spellings))))
-        unknown = Counter(w for text in references.values() for w in words(text) if w not in known)
+        scored = score(
+            references, hypotheses, {r.utterance.id: r.utterance.speaker for r in results}, language
+        )
+        known = set(
+            scored_words(" ".join(set(self.listener.decoder.vocabulary.spellings)), language)
+        )
+        said = (word for utterance in scored.utterances for word, _ in utterance.pairs)
         return Evaluation(
-            score(references, hypotheses, speakers), results, corpus.failures, unknown
+            scored, results, corpus.failures, Counter(w for w in said if w and w not in known)
         )
 
     def warm_up(self) -> None:
         """Do now the building and compiling that the first recording would otherwise wait for."""
         rate = self.model.features.sample_rate
-        self.transcribe(
-            np.random.default_rng(0).normal(size=rate) * np.geomspace(1e-4, 0.1, rate), rate
-        )
-        self.listener.label(self.model.acoustic.mixtures.means[:100].copy(), None)
+        noise = np.random.default_rng(0).normal(size=rate) * np.geomspace(1e-4, 0.1, rate)
+        self.transcribe(noise, rate)
+        self.listener.warm_up()
 
     def adapted(self, speakers: Iterable[list[Recording]], jobs: int | None) -> Iterator[Prepared]:
-        """Yield each recording with its features, transformed to suit its speaker."""
-        return adapted(self.listener, speakers, self.options.adapt_passes, jobs)
+        """Yield each recording with the transform that suits its speaker."""
+        return adapted(self.model, self.listener.label, speakers, self.options.adapt_passes, jobs)
 
-    def _recognise(self, prepared: Prepared) -> Recognised:
-        start, recording = time.thread_time(), prepared.recording
-        transcript = Transcript((), recording.seconds)
-        if recording.has_speech:
-            mixtures = self.listener.mixtures(prepared.transform is not None)
-            transcript = self.listener.transcribe(
-                prepared.features(), mixtures, self.options, recording.seconds
-            )
-        return Recognised(
-            recording.utterance, transcript, recording.cost + time.thread_time() - start
+    def _read(
+        self,
+        audio: PathLike | ArrayLike,
+        rate: int | None,
+        channel: int | None,
+        text: str | None = None,
+    ) -> Iterator[list[Recording]]:
+        if isinstance(audio, str | os.PathLike):
+            blocks: Iterable[Audio] = read_blocks(audio, channel)
+            return self._reader.single(Utterance("", Path(audio), text), blocks)
+        if rate is None:
+            raise EscutaError("samples need their sample_rate")
+        return self._reader.single(
+            Utterance("", Path("the audio"), text), [from_samples(audio, rate, channel)]
         )
+
+    def _recognise(
+        self, speakers: Iterable[list[Recording]], jobs: int | None
+    ) -> Iterator[Recognised]:
+        listener = self.listener
+
+        def hear(prepared: Prepared) -> tuple[Recognised, bool]:
+            start, recording = time.thread_time(), prepared.recording
+            transcript = listener.transcribe(prepared, self.options)
+            cost = recording.cost + time.thread_time() - start
+            return Recognised(recording.utterance, transcript, cost), recording.last
+
+        with one_blas_thread:
+            heard = ordered_map(hear, self.adapted(speakers, jobs), jobs)
+            for utterance, group in groupby(heard, key=lambda piece: piece[0].utterance):
+                pieces, ends = zip(*group, strict=True)
+                if ends[-1]:  # or else the file turned out to be damaged
+                    whole = joined([piece.transcript for piece in pieces])
+                    yield Recognised(utterance, whole, sum(piece.cost for piece in pieces))

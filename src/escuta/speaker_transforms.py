@@ -1,14 +1,15 @@
-"""Adapting to the speakers of recordings that have no transcripts."""
+"""Adapting to the speakers of recordings, from frames that a search or a transcript labels."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from escuta.adaptation.fmllr import transformed
 from escuta.adaptation.unsupervised import Labelled, fit_transforms
 from escuta.features import vectors
-from escuta.hearing import Listener
+from escuta.model import Model
 from escuta.parallel import ordered_map, timed
 from escuta.speakers import Recording
 
@@ -29,22 +30,29 @@ class Prepared:
         return self.plain() if self.transform is None else transformed(self.plain(), self.transform)
 
 
+Labeller = Callable[[Prepared], Labelled]
+
+
 def adapted(
-    listener: Listener, speakers: Iterable[list[Recording]], passes: int, jobs: int | None
+    model: Model,
+    label: Labeller,
+    speakers: Iterable[list[Recording]],
+    passes: int,
+    jobs: int | None,
 ) -> Iterator[Prepared]:
-    """Yield each recording with the transform that suits it, and the cost of finding it."""
+    """Yield each recording, in order, with the transform that suits it and the cost of that."""
     groups = (
-        [Prepared(recording, listener.model.projection) for recording in group]
+        [Prepared(recording, model.projection) for recording in group]
         for recordings in speakers
         for group in _lasting(_GROUP_SECONDS, ((r, r.seconds) for r in recordings))
     )
     lengths = ((group, sum(p.recording.seconds for p in group)) for group in groups)
     for batch in _lasting(_BATCH_SECONDS, lengths):
-        yield from (p for group in batch for p in group if not p.recording.has_speech)
         spoken = [own for group in batch if (own := [p for p in group if p.recording.has_speech])]
         for _ in range(passes):
-            spoken = _refined(listener, spoken, jobs)
-        yield from (prepared for group in spoken for prepared in group)
+            spoken = _refined(model, label, spoken, jobs)
+        done = chain.from_iterable(spoken)
+        yield from (next(done) if p.recording.has_speech else p for group in batch for p in group)
 
 
 def _lasting(seconds: float, items: Iterable[tuple]) -> Iterator[list]:
@@ -60,13 +68,8 @@ def _lasting(seconds: float, items: Iterable[tuple]) -> Iterator[list]:
 
 
 def _refined(
-    listener: Listener, groups: list[list[Prepared]], jobs: int | None
+    model: Model, label: Labeller, groups: list[list[Prepared]], jobs: int | None
 ) -> list[list[Prepared]]:
-    model = listener.model
-
-    def label(prepared: Prepared) -> Labelled:
-        return listener.label(prepared.plain(), prepared.transform)
-
     def fit(task: tuple[list[Prepared], list[tuple[Labelled, float]]]) -> list[Prepared]:
         group, (parts, costs) = task[0], zip(*task[1], strict=True)
         transforms, shared = timed(

@@ -20,6 +20,7 @@ UNPRUNED = DecoderOptions(
     beam=0,
     word_beam=0,
     lattice_beam=0,
+    least_risk=False,
     stack_width=0,
     stack_beam=0,
     stack_size=0,

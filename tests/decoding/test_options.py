@@ -10,7 +10,14 @@ from escuta import DecoderOptions
 from escuta.decoding import Decoder
 
 BASE = DecoderOptions(
-    lm_weight=1, word_penalty=0, lm_weight2=1, word_penalty2=0, beam=8, word_beam=8, lattice_beam=6
+    lm_weight=1,
+    word_penalty=0,
+    lm_weight2=1,
+    word_penalty2=0,
+    beam=8,
+    word_beam=8,
+    lattice_beam=6,
+    least_risk=False,
 )
 STACK = BASE.updated({"second_pass": "stack", "history": 1, "right_context": "avg", "sentences": 8})
 
@@ -70,6 +77,12 @@ def test_weights_and_penalties_steer_the_number_of_words(decode, second_pass, su
 
     assert words("word_penalty", -2) < words("word_penalty", 0) < words("word_penalty", 2)
     assert words("lm_weight", 4) < words("lm_weight", 0.2)
+
+
+def test_the_least_risky_sentence_has_surer_words(decode):
+    likeliest, safest = (decode(BASE, least_risk=on, sentences=3) for on in (False, True))
+    assert sum(p - 0.6 for p in safest.posteriors()) > sum(p - 0.6 for p in likeliest.posteriors())
+    assert safest.sentences[0].score < likeliest.sentences[0].score == safest.sentences[1].score
 
 
 def test_lattice_beam_and_sentences(decode):

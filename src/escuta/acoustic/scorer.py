@@ -49,6 +49,19 @@ def on_demand(mixtures: Mixtures, features: np.ndarray) -> OnDemand:
     return OnDemand(mixtures.densities, features, scratch_for(mixtures), scores, block)
 
 
+def score_path(mixtures: Mixtures, features: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """Each frame's score in its own state."""
+    scores = np.empty(len(states), np.float32)
+    _follow(on_demand(mixtures, features), states, scores)
+    return scores
+
+
+@tight_kernel
+def _follow(source: OnDemand, states: np.ndarray, scores: np.ndarray) -> None:
+    for t in range(len(states)):
+        scores[t] = emission(source, t, states[t])
+
+
 @inlined
 def put_frame(features: np.ndarray, frame: int, scratch: Scratch, lane: int) -> None:
     for d in range(features.shape[1]):

@@ -56,12 +56,12 @@ def tied_states(tree: Tree, contexts: np.ndarray) -> np.ndarray:
     return states
 
 
-def phone_of_states(tree: Tree, states: int) -> np.ndarray:
-    """The phone whose trees lead to each tied state; of several, the first."""
-    owner = np.zeros(states, np.int32)
-    for phone in reversed(range(len(tree.roots))):
-        links = tree.roots[phone]
-        while len(links):
-            owner[~links[links < 0]] = phone
-            links = np.unique(tree.nodes[links[links >= 0], 2:])
+def state_classes(tree: Tree, states: int) -> np.ndarray:
+    """For each tied state, the first root that leads to it, counted along the rows of `roots`."""
+    owner, links = np.full(states, tree.roots.size), tree.roots.ravel()
+    roots = np.arange(len(links))
+    while len(links):
+        np.minimum.at(owner, ~links[links < 0], roots[links < 0])
+        inner, first = np.unique(links[links >= 0], return_index=True)
+        links, roots = tree.nodes[inner, 2:].ravel(), np.repeat(roots[links >= 0][first], 2)
     return owner

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,14 +20,6 @@ BEAM = 100.0
 _MAX_UNPRUNED_CELLS = 20_000_000
 
 
-class Segments(NamedTuple):
-    """The phones of a path: the edge of each, and the frames at which they start and end."""
-
-    edge: np.ndarray
-    start: np.ndarray
-    end: np.ndarray
-
-
 @dataclass(frozen=True)
 class Aligner:
     """One sentence under one model."""
@@ -42,29 +34,27 @@ class Aligner:
         states = expand(transcript.phones, columns, model.topology, share=False)
         return cls(model, states, _emitting_graph(states))
 
-    def best_path(self, features: np.ndarray, beam: float = BEAM) -> Path | None:
-        return self._widening(viterbi, features, beam)
+    def best_path(
+        self, features: np.ndarray, beam: float = BEAM, exhaust: bool = True
+    ) -> Path | None:
+        return self._widening(viterbi, features, beam, exhaust)
 
     def posteriors(self, features: np.ndarray, beam: float = BEAM) -> Occupancy | None:
-        return self._widening(forward_backward, features, beam)
-
-    def segments(self, path: Path) -> Segments:
-        nodes = path.states
-        depth = self.states.depth[nodes]
-        # In a left-to-right model only a new phone can move to a state that is no deeper.
-        starts = np.flatnonzero(np.r_[True, (nodes[1:] != nodes[:-1]) & (depth[1:] <= depth[:-1])])
-        ends = np.r_[starts[1:], len(nodes)]
-        return Segments(self.states.edge[nodes[starts]], starts, ends)
+        return self._widening(forward_backward, features, beam, True)
 
     def _widening(
-        self, search: Callable[[Graph, Any, int, float], Result | None], x: np.ndarray, beam: float
+        self,
+        search: Callable[[Graph, Any, int, float], Result | None],
+        x: np.ndarray,
+        beam: float,
+        exhaust: bool,
     ) -> Result | None:
         """Search with wider and wider beams; None if the sentence cannot fit the frames."""
         if not len(x):
             return None
         source = on_demand(self.model.mixtures, x)
         small = len(x) * len(self.graph.column) < _MAX_UNPRUNED_CELLS
-        for width in (beam, 4 * beam, math.inf if small else 16 * beam):
+        for width in (beam, 4 * beam, math.inf if small else 16 * beam)[: 3 if exhaust else 2]:
             if (result := search(self.graph, source, len(x), width)) is not None:
                 return result
         return None

@@ -15,6 +15,9 @@ Phones = tuple[int, ...]
 NO_WORD = -1
 PAUSE_PROBABILITY = 0.15  # of a full pause between two words
 
+ENTER_LOST, SKIP_WORD = -70.0, -2.5  # log probabilities
+_LONGEST_SKIP = 64  # words in one step
+
 _START, _END = 0, 1
 
 
@@ -46,11 +49,14 @@ class _Builder:
         self.phone(source, target, (SIL, phone, SIL, Position.ALONE), NO_WORD, 0)
 
 
-def transcript_graph(words: Sequence[Sequence[Phones]], *, pauses: bool = True) -> TranscriptGraph:
+def transcript_graph(
+    words: Sequence[Sequence[Phones]], *, pauses: bool = True, lost: int | None = None
+) -> TranscriptGraph:
     """`words` has each word's pronunciations. Pauses may begin and end the sentence.
 
     Between words there may be a short pause, across which phones still see each other, or a full
     one, which is their context. Without `pauses` there is neither, and both ends have a pause.
+    With the phone `lost`, a path may leave the text in any gap, and come back in a later one.
     """
     graph = _Builder()
     for gap in range(len(words) + 1):
@@ -59,6 +65,8 @@ def transcript_graph(words: Sequence[Sequence[Phones]], *, pauses: bool = True) 
         lasts = sorted({phones[-1] for phones in words[gap - 1]}) if gap else []
         firsts = sorted({phones[0] for phones in words[gap]}) if gap < len(words) else []
         _add_gap(graph, gap, lasts, firsts, pauses)
+        if lost is not None:
+            _add_detour(graph, gap, len(words), lasts, firsts, lost)
         if firsts:
             following = {phones[0] for phones in words[gap + 1]} if gap + 1 < len(words) else set()
             lefts = sorted({*lasts, SIL} if pauses or not lasts else lasts)
@@ -91,6 +99,22 @@ def _add_gap(graph: _Builder, gap: int, lasts: list[int], firsts: list[int], pau
                 graph.link(middle, target, 1 - chance)
             elif (lasts and firsts) or (pauses and (lasts or firsts)):
                 graph.link(source, target, 1 - chance)
+
+
+def _add_detour(
+    graph: _Builder, gap: int, words: int, lasts: list[int], firsts: list[int], phone: int
+) -> None:
+    begin, end = graph.junction("lost", gap), graph.junction("found", gap)
+    graph.pause(begin, end, phone)
+    ends = [graph.junction("after", gap, last, SIL) for last in lasts] or [_START]
+    for source in (*ends, graph.junction("paused", gap)):
+        graph.link(source, begin, math.exp(ENTER_LOST))
+    starts = [graph.junction("before", gap, SIL, first) for first in firsts] or [_END]
+    for target in (*starts, graph.junction("pause", gap)):
+        graph.link(end, target)
+    # Steps that double, so that a long skip takes few frames.
+    for step in (1 << k for k in range(_LONGEST_SKIP.bit_length()) if gap + (1 << k) <= words):
+        graph.link(end, graph.junction("lost", gap + step), math.exp(SKIP_WORD * step))
 
 
 def _add_word(

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from escuta import __version__
-from escuta.cli import adapt, lm, recognise, score, train, tune
+from escuta.cli import adapt, align, check, g2p, lm, recognise, score, train, tune
 from escuta.cli.console import show_log
 from escuta.errors import EscutaError
 
@@ -21,11 +21,14 @@ app = typer.Typer(
 )
 for command in (
     recognise.transcribe,
+    align.align,
     train.train,
     adapt.adapt,
     recognise.evaluate,
     score.score,
     tune.tune,
+    check.check,
+    g2p.g2p,
 ):
     app.command()(command)
 app.add_typer(lm.app, name="lm")
@@ -43,7 +46,7 @@ def escuta(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Train, run, score and tune speech recognisers.
+    """Train, run, align and tune speech recognisers.
 
     Exit status: 0 done; 1 some inputs failed and the rest are done; 2 nothing could be done.
     """

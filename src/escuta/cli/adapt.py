@@ -21,14 +21,14 @@ def adapt(
 ) -> None:
     """Adapt a model to a new speaker or microphone."""
     from escuta import training
-    from escuta.corpus import read_corpus
-    from escuta.model import check_destination
+    from escuta.model import Model, check_destination
 
     check_destination(output)
-    protect_inputs(output, [model])
-    data = read_corpus(corpus, "train", speaker_from=speaker_from, encoding=encoding)
+    protect_inputs([output], [model])
+    original = Model.load(model)
+    data = original.read_corpus(corpus, "train", speaker_from=speaker_from, encoding=encoding)
     with progress_bars(name_stages=True) as progress:
-        adapted = training.adapt(model, data, channel=channel, jobs=jobs, progress=progress)
+        adapted = training.adapt(original, data, channel=channel, jobs=jobs, progress=progress)
     adapted.save(output)
     seconds = adapted.training["adapted_seconds"]
     summary = f"{output}: adapted on {seconds:.0f} s of speech\n"

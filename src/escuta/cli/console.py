@@ -3,7 +3,7 @@
 import json
 import logging
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -63,18 +63,21 @@ def as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False) + "\n"
 
 
-def deliver(text: str, output: Path | None = None) -> None:
+def deliver(text: str | Iterable[str], output: Path | None = None) -> None:
     if output is None:
-        sys.stdout.write(text)
+        sys.stdout.writelines([text] if isinstance(text, str) else text)
     else:
         write_text(output, text)
 
 
-def protect_inputs(output: Path | None, inputs: Sequence[Path | None]) -> None:
-    if output and output.exists():
-        for path in inputs:
-            if path and path.exists() and output.samefile(path):
-                raise EscutaError(f"{output}: this is an input; choose another output")
+def protect_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    def identities(paths: Iterable[Path | None]) -> dict[tuple[int, int], Path]:
+        found = {path: path.stat() for path in paths if path and path.exists()}
+        return {(status.st_dev, status.st_ino): path for path, status in found.items()}
+
+    if existing := identities(outputs):
+        for key in existing.keys() & identities(inputs).keys():
+            raise EscutaError(f"{existing[key]}: this is an input; choose another output")
 
 
 def finish(failures: Sequence[str]) -> None:

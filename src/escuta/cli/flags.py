@@ -21,26 +21,35 @@ SpeakerFrom = Annotated[
 ModelFolder = Annotated[
     Path | None, Option("--model", "-m", help="Model folder; by default the bundled English one.")
 ]
-Arpa = Annotated[Path | None, Option("--lm", help="Language model in ARPA form.")]
+Arpa = Annotated[Path | None, Option("--lm", help="Language model, ARPA or binary.")]
 LexiconFile = Annotated[Path | None, Option("--lexicon", help="Pronunciation dictionary.")]
-Config = Annotated[Path | None, Option(help="TOML file of decoder options.")]
-Preset = Annotated[Literal["fast", "default", "accurate"], Option(help="Trade speed for accuracy.")]
+Corrections = Annotated[
+    Path | None, Option("--lexicon", help="Pronunciations that correct or extend the model's.")
+]
+Guesses = Annotated[Path | None, Option(help="Write guessed pronunciations here, as a lexicon.")]
+Language = Annotated[str | None, Option(help="Language of the text, such as en or pt-BR.")]
 
 Command = Callable[..., None]
 
 
-def flags_for(*kinds: type[Settings]) -> Callable[[Command], Command]:
-    """Give a command one flag for each field. They arrive in its `**settings`, None if unset."""
+def flags_for(*groups: type[Settings] | Command) -> Callable[[Command], Command]:
+    """Give a command a flag for each field or parameter; they arrive in its `**settings`."""
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
         named = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        added = [_parameter(field) for kind in kinds for field in dataclasses.fields(kind)]
+        added = [parameter for group in groups for parameter in _parameters(group)]
         command.__signature__ = signature.replace(parameters=named + added)  # type: ignore[attr-defined]
         command.__annotations__ = {p.name: p.annotation for p in named + added}
         return command
 
     return decorate
+
+
+def _parameters(group: type[Settings] | Command) -> list[inspect.Parameter]:
+    if isinstance(group, type):
+        return [_parameter(field) for field in dataclasses.fields(group)]
+    return [p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(group).parameters.values()]
 
 
 def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
@@ -55,4 +64,4 @@ def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
 def given(settings: dict[str, Any], kind: type[Settings] | None = None) -> dict[str, Any]:
     """The flags that were set; with `kind`, only those that are its fields."""
     names = [field.name for field in dataclasses.fields(kind)] if kind else settings
-    return {name: settings[name] for name in names if settings[name] is not None}
+    return {name: settings[name] for name in names if settings[name] not in (None, [])}

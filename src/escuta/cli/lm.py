@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -12,16 +12,27 @@ from escuta.cli.console import as_json, deliver, protect_inputs
 from escuta.errors import EscutaError
 from escuta.files import read_lines, read_text
 
-app = typer.Typer(help="Estimate and measure n-gram language models.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from escuta.lm import NgramModel
 
+app = typer.Typer(help="Estimate, measure and edit n-gram language models.", no_args_is_help=True)
+
+Model = Annotated[Path, Argument(help="The language model, ARPA or binary.")]
+Output = Annotated[
+    Path, Option("--output", "-o", help="The file to write: ARPA, packed if .gz, binary if .bin.")
+]
 Texts = Annotated[list[Path], Argument(help="Text, one sentence a line; .gz is unpacked.")]
 
 
 @app.command()
 def train(
     text: Texts,
-    output: Annotated[Path, Option("--output", "-o", help="ARPA file to write; .gz is packed.")],
+    output: Output,
     order: Annotated[int, Option(help="Length of the longest n-grams.")] = 3,
+    smoothing: Annotated[
+        Literal["kneser-ney", "witten-bell", "katz"], Option(help="How unseen n-grams get mass.")
+    ] = "kneser-ney",
+    language: flags.Language = None,
     min_count: Annotated[
         str, Option(help="Cut-offs from the bigrams up, such as 1,2; the last serves the rest.")
     ] = "1",
@@ -32,38 +43,36 @@ def train(
     encoding: flags.Encoding = "utf-8",
     json: flags.Json = False,
 ) -> None:
-    """Estimate an interpolated modified Kneser-Ney model."""
+    """Estimate a model from text."""
     from escuta import lm
     from escuta.lexicon.entries import without_variant
 
-    protect_inputs(output, [*text, vocabulary])
-    cutoffs = min_count.replace(",", " ").split()
-    if not all(map(str.isdecimal, cutoffs)):
-        raise EscutaError(f"--min-count {min_count}: expected whole numbers, such as 1,2")
+    protect_inputs([output], [*text, vocabulary])
     lines = read_lines(vocabulary, encoding) if vocabulary else ()
     model = lm.train(
         _joined(text, encoding),
         order=order,
-        min_counts=[int(count) for count in cutoffs],
+        smoothing=smoothing,
+        language=language or "und",
+        min_counts=_numbers("--min-count", min_count, int),
         max_words=max_words,
         vocabulary=[without_variant(line.split()[0]) for _, line in lines] if vocabulary else None,
     )
-    lm.write_arpa(model, output)
-    sizes = ", ".join(f"{count} {n}-grams" for n, count in enumerate(model.counts, 1))
-    deliver(as_json({"ngrams": model.counts}) if json else f"{output}: {sizes}\n")
+    _save(model, output, json)
 
 
 @app.command()
 def perplexity(
-    arpa: Annotated[Path, Argument(help="The language model.")],
+    arpa: Model,
     text: Texts,
+    language: flags.Language = None,
     encoding: flags.Encoding = "utf-8",
     json: flags.Json = False,
 ) -> None:
     """Measure perplexity, leaving unknown words out."""
     from escuta import lm
 
-    result = lm.perplexity(lm.read_arpa(arpa, encoding), _joined(text, encoding))
+    result = lm.perplexity(lm.read_lm(arpa, encoding), _joined(text, encoding), language or "und")
     summary = (
         f"Perplexity {result.perplexity:.2f} over {result.words} words in {result.sentences} "
         f"sentences; {result.oov} unknown words left out\n"
@@ -73,3 +82,85 @@ def perplexity(
 
 def _joined(paths: list[Path], encoding: str) -> str:
     return "\n".join(read_text(path, encoding) for path in paths)
+
+
+@app.command()
+def score(
+    arpa: Model, text: Texts, language: flags.Language = None, encoding: flags.Encoding = "utf-8"
+) -> None:
+    """Print each line's log10 probability, its number of unknown words, and its words."""
+    from escuta import lm
+    from escuta.text import NOISE_MARK, language_tag, words
+
+    model, tag = lm.read_lm(arpa, encoding), language_tag(language)
+    for line in _joined(text, encoding).split("\n"):
+        if spoken := [word for word in words(line, model.ids, tag) if word != NOISE_MARK]:
+            unknown = sum(word not in model.ids for word in spoken)
+            deliver(
+                f"{model.log10_probabilities(spoken).sum():.4f}\t{unknown}\t{' '.join(spoken)}\n"
+            )
+
+
+@app.command()
+def mix(
+    models: Annotated[list[Path], Argument(help="The language models.")],
+    output: Output,
+    held_out: Annotated[Path | None, Option(help="Fit the weights to this text.")] = None,
+    weights: Annotated[str | None, Option(help="Or give them, such as 0.7,0.3.")] = None,
+    language: flags.Language = None,
+    encoding: flags.Encoding = "utf-8",
+    json: flags.Json = False,
+) -> None:
+    """Interpolate models into one."""
+    from escuta import lm
+    from escuta.text import language_tag
+
+    if (held_out is None) == (weights is None):
+        raise EscutaError("give either --held-out or --weights")
+    protect_inputs([output], [*models, held_out])
+    parts = [lm.read_lm(path, encoding) for path in models]
+    if held_out:
+        shares = lm.fit_weights(parts, read_text(held_out, encoding), language_tag(language))
+    else:
+        shares = _numbers("--weights", weights or "", float)
+    _save(lm.mix(parts, shares), output, json, weights=[round(share, 4) for share in shares])
+
+
+@app.command()
+def prune(
+    arpa: Model,
+    output: Output,
+    size: Annotated[int, Option(help="N-grams to keep, of all orders together.")],
+    encoding: flags.Encoding = "utf-8",
+    json: flags.Json = False,
+) -> None:
+    """Drop the n-grams that matter least."""
+    from escuta import lm
+
+    protect_inputs([output], [arpa])
+    _save(lm.prune(lm.read_lm(arpa, encoding), size), output, json)
+
+
+@app.command()
+def convert(arpa: Model, output: Output, encoding: flags.Encoding = "utf-8") -> None:
+    """Turn ARPA into the binary form, which loads at once, or back."""
+    from escuta import lm
+
+    protect_inputs([output], [arpa])
+    _save(lm.read_lm(arpa, encoding), output, json=False)
+
+
+def _save(model: "NgramModel", output: Path, json: bool, **more: list[float]) -> None:
+    from escuta import lm
+
+    lm.write_lm(model, output)
+    sizes = ", ".join(f"{count} {n}-grams" for n, count in enumerate(model.counts, 1))
+    notes = "".join(f"; {name} {values}" for name, values in more.items())
+    deliver(as_json({"ngrams": model.counts, **more}) if json else f"{output}: {sizes}{notes}\n")
+
+
+def _numbers(flag: str, text: str, kind: type) -> list:
+    try:
+        return [kind(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise EscutaError(f"{flag} {text}: expected numbers with commas between them") from None

@@ -1,6 +1,8 @@
 """`escuta transcribe` and `escuta evaluate`."""
 
 import time
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -8,24 +10,28 @@ from typer import Argument, Option
 
 from escuta.cli import flags
 from escuta.cli.console import as_json, deliver, finish, progress_bars, protect_inputs
+from escuta.cli.opening import input_files, open_recognizer, recognizer_flags
 from escuta.cli.score import describe
-from escuta.errors import log
+from escuta.errors import EscutaError, log
 from escuta.options import DecoderOptions
 
 if TYPE_CHECKING:
+    from escuta.corpus import Corpus
     from escuta.recognizer import Recognised
 
+Format = Literal["text", "json", "srt", "vtt", "ctm", "slf"]
+_ONE_A_FILE = ("srt", "vtt", "slf")
 
-@flags.flags_for(DecoderOptions)
+
+@flags.flags_for(recognizer_flags, DecoderOptions)
 def transcribe(
     audio: Annotated[list[Path], Argument(help="Audio files, or folders of them.")],
-    model: flags.ModelFolder = None,
-    format: Annotated[Literal["text", "json"], Option(help="Form of the results.")] = "text",
-    output: Annotated[Path | None, Option("--output", "-o", help="Write them to a file.")] = None,
-    lm: flags.Arpa = None,
-    lexicon: flags.LexiconFile = None,
-    preset: flags.Preset = "default",
-    config: flags.Config = None,
+    format: Annotated[
+        Format | None, Option(help="Form of the results; by default from -o's suffix, or text.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A file, or a folder for one file each.")
+    ] = None,
     speaker_from: flags.SpeakerFrom = None,
     channel: flags.Channel = None,
     encoding: flags.Encoding = "utf-8",
@@ -35,41 +41,51 @@ def transcribe(
 ) -> None:
     """Recognise speech."""
     from escuta.corpus import read_corpus
-    from escuta.recognizer import Recognizer
 
+    suffix = output.suffix[1:].lower() if output else ""
+    form = (
+        "json"
+        if json
+        else format or (suffix if suffix in ("json", "ctm", *_ONE_A_FILE) else "text")
+    )
     corpus = read_corpus(audio, "transcribe", speaker_from=speaker_from, encoding=encoding)
-    protect_inputs(output, [lm, lexicon, config, *(u.audio for u in corpus.utterances)])
     several = len(audio) > 1 or audio[0] != corpus.utterances[0].audio
+    apart = output is not None and (output.is_dir() or (several and form in _ONE_A_FILE))
+    if several and form in _ONE_A_FILE and output is None:
+        raise EscutaError(f"--format {form} makes a file for each recording; name a folder with -o")
+    targets = _targets(corpus, output, form) if output and apart else {}
+    protect_inputs([output, *targets.values()], [*input_files(settings), *corpus.files])
+    # A text file beside a recording is its transcript, whether or not it was read as one.
+    protect_inputs([*targets.values()], [u.audio.with_suffix(".txt") for u in corpus.utterances])
     if several:
         log.info(corpus.summary())
-    chosen = {"lm": lm, "lexicon": lexicon, "preset": preset, "config": config}
-    recognizer = Recognizer(model, encoding=encoding, **flags.given(chosen | settings))
+    recognizer = open_recognizer(settings, encoding, lattices=form == "slf")
     with progress_bars() as progress:
         results = recognizer.transcribe_corpus(
             corpus, channel=channel, jobs=jobs, progress=progress
         )
     _flag_partial(results)
-    if json or format == "json":
+    if apart:
+        for result in results:
+            deliver(_single(result, form), targets[result.utterance.id])
+    elif not several:
+        deliver(_single(results[0], form), output)
+    elif form == "json":
         listed = [{"id": r.utterance.id, **r.transcript.to_dict()} for r in results]
-        text = as_json(
-            {"utterances": listed, "failures": corpus.failures} if several else listed[0]
-        )
+        deliver(as_json({"utterances": listed, "failures": corpus.failures}), output)
     else:
-        text = _lines(results) if several else results[0].transcript.text + "\n"
-    deliver(text, output)
+        deliver(
+            _lines(results) if form == "text" else chain(*(_single(r, form) for r in results)),
+            output,
+        )
     finish(corpus.failures)
 
 
-@flags.flags_for(DecoderOptions)
+@flags.flags_for(recognizer_flags, DecoderOptions)
 def evaluate(
     corpus: Annotated[list[Path], Argument(help="Folders of transcribed speech.")],
-    model: flags.ModelFolder = None,
     report: Annotated[Path | None, Option(help="Write an HTML page of the errors here.")] = None,
     hypotheses: Annotated[Path | None, Option(help="Also write what was recognised here.")] = None,
-    lm: flags.Arpa = None,
-    lexicon: flags.LexiconFile = None,
-    preset: flags.Preset = "default",
-    config: flags.Config = None,
     speaker_from: flags.SpeakerFrom = None,
     channel: flags.Channel = None,
     encoding: flags.Encoding = "utf-8",
@@ -78,16 +94,11 @@ def evaluate(
     **settings: Any,
 ) -> None:
     """Recognise transcribed speech, and report errors and speed."""
-    from escuta.corpus import read_corpus
-    from escuta.recognizer import Recognizer
-
-    data = read_corpus(corpus, speaker_from=speaker_from, encoding=encoding)
-    for output in (hypotheses, report):
-        protect_inputs(output, [lm, lexicon, config, *(u.audio for u in data.utterances)])
-    log.info(data.summary())
     start = time.process_time()
-    chosen = {"lm": lm, "lexicon": lexicon, "preset": preset, "config": config}
-    recognizer = Recognizer(model, encoding=encoding, **flags.given(chosen | settings))
+    recognizer = open_recognizer(settings, encoding)
+    data = recognizer.model.read_corpus(corpus, speaker_from=speaker_from, encoding=encoding)
+    protect_inputs([hypotheses, report], [*input_files(settings), *data.files])
+    log.info(data.summary())
     recognizer.warm_up()
     loading = round(time.process_time() - start, 2)
     with progress_bars() as progress:
@@ -96,13 +107,40 @@ def evaluate(
     if hypotheses:
         deliver(_lines(result.results), hypotheses)
     if report:
-        from escuta.reports import evaluation_report
+        from escuta.reports.evaluation import evaluation_report
 
         deliver(evaluation_report(result), report)
     speed = f"RTF {result.rtf:.4f} over {result.audio_seconds:.0f} s; loading took {loading} s"
     figures = result.to_dict() | {"loading_seconds": loading}
     deliver(as_json(figures) if json else describe(result.score, speed))
     finish(result.failures)
+
+
+def _targets(corpus: "Corpus", folder: Path, form: str) -> dict[str, Path]:
+    names = {
+        u.id: f"{u.place}-{u.span[0]:.2f}-{k}" if u.span else u.place
+        for k, u in enumerate(corpus.utterances)
+    }
+    return {
+        key: folder / f"{name}.{'txt' if form == 'text' else form}" for key, name in names.items()
+    }
+
+
+def _single(result: "Recognised", form: str) -> Iterable[str]:
+    from escuta.transcript import formats
+
+    name, transcript = result.utterance.id, result.transcript
+    if form == "ctm":
+        return formats.ctm(name, transcript.words)
+    if form in _ONE_A_FILE:
+        return (
+            formats.slf(transcript)
+            if form == "slf"
+            else formats.subtitles(transcript, vtt=form == "vtt")
+        )
+    return [
+        as_json({"id": name, **transcript.to_dict()}) if form == "json" else transcript.text + "\n"
+    ]
 
 
 def _lines(results: list["Recognised"]) -> str:
@@ -113,5 +151,6 @@ def _flag_partial(results: list["Recognised"]) -> None:
     for result in results:
         if not result.transcript.complete:
             log.warning(
-                f"{result.utterance.audio}: the search failed; this is its best partial result"
+                f"{result.utterance.name}: the search did not reach the end of a sentence; "
+                "this is its best partial result"
             )

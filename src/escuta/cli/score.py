@@ -21,12 +21,17 @@ def score(
         Path | None,
         Option(help="Another recogniser's output, for a paired test of the difference."),
     ] = None,
+    language: flags.Language = None,
+    timit: Annotated[bool, Option("--timit", help="Fold TIMIT's 61 phones to 39.")] = False,
     encoding: flags.Encoding = "utf-8",
     json: flags.Json = False,
 ) -> None:
     """Count word errors. An id up to its first - or _ names the speaker."""
     from escuta import scoring
+    from escuta.text import language_tag
+    from escuta.text.timit import TIMIT_PHONES
 
+    tag = TIMIT_PHONES if timit else language_tag(language)
     said, heard = (scoring.read_transcripts(path, encoding) for path in (reference, hypothesis))
     if not said:
         raise EscutaError(f"{reference}: there are no transcripts in it")
@@ -37,11 +42,11 @@ def score(
     if extra:
         log.warning(f"Not in {reference}, and so counted as insertions: {some(extra)}")
     speakers = {name: found[1] for name in said | heard if (found := re.match("(.+?)[-_]", name))}
-    result = scoring.score(said, heard, speakers)
+    result = scoring.score(said, heard, speakers, tag)
     unmatched = {"missing_hypotheses": missing, "missing_references": extra}
     figures, more = result.to_dict() | unmatched, []
     if against:
-        other = scoring.score(said, scoring.read_transcripts(against, encoding))
+        other = scoring.score(said, scoring.read_transcripts(against, encoding), None, tag)
         test = scoring.compare(result, other)
         figures["against"] = {"wer": round(other.wer, 3), **test._asdict()}
         more.append(

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from escuta.cli import flags
 from escuta.cli.console import as_json, deliver, finish, progress_bars
+from escuta.errors import log
 from escuta.options import FeatureOptions, TrainingOptions
 
 
@@ -15,7 +16,10 @@ from escuta.options import FeatureOptions, TrainingOptions
 def train(
     corpus: Annotated[list[Path], Argument(help="Folders of transcribed speech.")],
     output: Annotated[Path, Option("--output", "-o", help="The model folder to write.")],
-    lexicon: flags.LexiconFile = None,
+    language: flags.Language = None,
+    lexicon: Annotated[
+        list[Path] | None, Option(help="Pronunciation dictionary; a later one corrects the first.")
+    ] = None,
     lm: flags.Arpa = None,
     lm_text: Annotated[
         Path | None, Option(help="Text for the language model; by default the transcripts.")
@@ -23,6 +27,10 @@ def train(
     questions: Annotated[
         Path | None, Option(help="Phone sets for tying; by default found by clustering.")
     ] = None,
+    model: Annotated[
+        Path | None, Option("--model", "-m", help="A model with which to cut long recordings.")
+    ] = None,
+    phones: Annotated[bool, Option("--phones", help="TIMIT: recognise phones, not words.")] = False,
     speaker_from: flags.SpeakerFrom = None,
     channel: flags.Channel = None,
     encoding: flags.Encoding = "utf-8",
@@ -33,13 +41,16 @@ def train(
     """Train a recogniser on transcribed speech."""
     from escuta import training
     from escuta.corpus import read_corpus
-    from escuta.model import check_destination
+    from escuta.model import GUESSED, check_destination
 
     check_destination(output)
-    data = read_corpus(corpus, "train", speaker_from=speaker_from, encoding=encoding)
+    data = read_corpus(corpus, "train", speaker_from=speaker_from, encoding=encoding, phones=phones)
     with progress_bars(name_stages=True) as progress:
-        model = training.train(
+        trained = training.train(
             data,
+            language=language,
+            model=model,
+            phones=phones,
             lexicon=lexicon,
             lm=lm,
             lm_text=lm_text,
@@ -50,8 +61,10 @@ def train(
             progress=progress,
             **flags.given(settings),
         )
-    model.save(output)
-    made = {**model.training, "seconds": round(time.process_time(), 1), "failures": data.failures}
+    trained.save(output)
+    if trained.guessed:
+        log.info(f"{output / GUESSED} has the {len(trained.guessed)} guessed pronunciations.")
+    made = {**trained.training, "seconds": round(time.process_time(), 1), "failures": data.failures}
     summary = (
         f"{output}: {made['states']} states and {made['gaussians']} Gaussians from "
         f"{made['utterances']} utterances ({60 * made['hours']:.1f} min), "

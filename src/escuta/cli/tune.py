@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from escuta.cli import flags
 from escuta.cli.console import as_json, deliver, finish, progress_bars
+from escuta.cli.opening import open_recognizer, recognizer_flags
 from escuta.errors import EscutaError
 from escuta.options import DecoderOptions, TuningOptions
 
@@ -14,11 +15,10 @@ if TYPE_CHECKING:
     from escuta.tuning import Tuning
 
 
-@flags.flags_for(TuningOptions, DecoderOptions)
+@flags.flags_for(TuningOptions, recognizer_flags, DecoderOptions)
 def tune(
     corpus: Annotated[list[Path], Argument(help="Folders of transcribed speech.")],
     output: Annotated[Path, Option("--output", "-o", help="Folder for the run; it resumes there.")],
-    model: flags.ModelFolder = None,
     held_out: Annotated[
         Path | None, Option(help="Speech to judge on; by default 30% of the speakers.")
     ] = None,
@@ -35,10 +35,6 @@ def tune(
     engine: Annotated[Literal["escuta", "julius"], Option(help="The decoder to tune.")] = "escuta",
     jconf: Annotated[Path | None, Option(help="Julius's configuration, with its models.")] = None,
     julius: Annotated[str, Option(help="The Julius executable.")] = "julius",
-    lm: flags.Arpa = None,
-    lexicon: flags.LexiconFile = None,
-    preset: flags.Preset = "default",
-    config: flags.Config = None,
     speaker_from: flags.SpeakerFrom = None,
     channel: flags.Channel = None,
     encoding: flags.Encoding = "utf-8",
@@ -49,20 +45,17 @@ def tune(
     """Find the decoder's settings. Decoder options given here are the starting settings."""
     from escuta import tuning
     from escuta.model import store_settings
-    from escuta.recognizer import Recognizer
-    from escuta.reports import tuning_report
+    from escuta.reports.tuning import tuning_report
 
     search = flags.given(settings, TuningOptions)
-    start = flags.given({"lm": lm, "lexicon": lexicon, "config": config}) | flags.given(
-        settings, DecoderOptions
-    )
+    model, rest = settings["model"], flags.given(settings).keys() - search.keys()
     if (engine == "julius") != (jconf is not None):
         raise EscutaError("--engine julius and --jconf go together")
-    if jconf and (model or start or apply or preset != "default"):
+    if jconf and (rest or apply):
         raise EscutaError("Julius takes its models and starting settings from the jconf alone")
-    if apply and (model is None or lm or lexicon):
+    if apply and (model is None or rest & {"lm", "lm_text", "lexicon", "add_words", "boost"}):
         raise EscutaError("--apply needs --model, tuned with its own lexicon and language model")
-    recognizer = None if jconf else Recognizer(model, preset=preset, encoding=encoding, **start)
+    recognizer = None if jconf else open_recognizer(settings, encoding)
     with progress_bars(name_stages=True) as progress:
         result = tuning.tune(
             recognizer,

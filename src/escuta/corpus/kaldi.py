@@ -1,8 +1,12 @@
 """Kaldi data directories."""
 
+import math
+import os
 import shlex
+from collections.abc import Container
 from pathlib import Path
 
+from escuta.audio import Span
 from escuta.corpus.folders import is_audio
 from escuta.corpus.utterances import Corpus, Utterance
 from escuta.errors import EscutaError
@@ -16,7 +20,7 @@ _PLAIN_DECODING = {
 }
 
 
-def read_table(path: Path, encoding: str) -> dict[str, tuple[int, str]]:
+def _read_table(path: Path, encoding: str) -> dict[str, tuple[int, str]]:
     """Each id's line number and value."""
     table: dict[str, tuple[int, str]] = {}
     for number, line in read_lines(path, encoding) if path.exists() else ():
@@ -28,25 +32,46 @@ def read_table(path: Path, encoding: str) -> dict[str, tuple[int, str]]:
 
 
 def read_kaldi(root: Path, encoding: str) -> Corpus:
-    if (root / "segments").exists():
-        raise EscutaError(f"{root / 'segments'}: segments are not supported; cut the recordings")
     recordings, texts, speakers = (
-        read_table(root / name, encoding) for name in ("wav.scp", "text", "utt2spk")
+        _read_table(root / name, encoding) for name in ("wav.scp", "text", "utt2spk")
     )
     rule = "speakers from utt2spk" if speakers else "each file is its own speaker"
     corpus = Corpus(layout="Kaldi data directory", speaker_rule=rule)
+    corpus.listings = [root / name for name in ("wav.scp", "text", "utt2spk", "segments")]
+    files = {}
     for name, (number, entry) in recordings.items():
         try:
-            audio = _locate(root, _decoded_file(entry) if entry.endswith("|") else entry)
+            files[name] = locate(root, _decoded_file(entry) if entry.endswith("|") else entry)
         except ValueError as error:
             corpus.fail(f"{root / 'wav.scp'}:{number}: {error}")
+    segments = _read_table(root / "segments", encoding)
+    for name, (number, entry) in (segments or recordings).items():
+        try:
+            recording, span = _segment(entry, recordings) if segments else (name, None)
+        except ValueError:
+            corpus.fail(
+                f"{root / 'segments'}:{number}: expected a recording, a start and a later end"
+            )
             continue
-        text, speaker = (table[name][1] if name in table else None for table in (texts, speakers))
-        corpus.utterances.append(Utterance(name, audio, text, speaker))
+        if recording in files:
+            text, speaker = (
+                table[name][1] if name in table else None for table in (texts, speakers)
+            )
+            corpus.utterances.append(
+                Utterance(name, files[recording], text, speaker, span, recording)
+            )
     for name, (number, _) in texts.items():
-        if name not in recordings:
-            corpus.fail(f"{root / 'text'}:{number}: {name} is not in wav.scp")
+        if name not in (segments or recordings):
+            corpus.fail(f"{root / 'text'}:{number}: {name} has no audio")
     return corpus
+
+
+def _segment(entry: str, recordings: Container[str]) -> tuple[str, Span]:
+    recording, start, end = entry.split()
+    span = float(start), math.inf if float(end) == -1 else float(end)
+    if recording not in recordings or not 0 <= span[0] < span[1]:
+        raise ValueError
+    return recording, span
 
 
 def _decoded_file(command: str) -> str:
@@ -58,9 +83,10 @@ def _decoded_file(command: str) -> str:
     return rest[0]
 
 
-def _locate(root: Path, entry: str) -> Path:
+def locate(root: Path, entry: str) -> Path:
     """A relative path starts at the recipe's folder, which is this one or lies above it."""
     if not entry:
         raise ValueError("the line has no path")
     places = (folder / entry for folder in (root, *root.resolve().parents[:2], Path()))
-    return next((place for place in places if place.exists()), root / entry)
+    # Unlike Path.exists, this takes a name that is too long.
+    return next(filter(os.path.exists, places), root / entry)

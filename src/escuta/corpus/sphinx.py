@@ -24,6 +24,7 @@ def listing_for(root: Path, part: str) -> Path | None:
 def read_sphinx(listing: Path, encoding: str) -> Corpus:
     corpus = Corpus(layout=f"Sphinx, {listing.name}", speaker_rule="a folder is a speaker")
     corpus.lexicon = min(listing.parent.glob("*.dic"), default=None)
+    corpus.listings = [listing, listing.with_suffix(".transcription")]
     folder = listing.absolute().parent.parent / "wav"
     audio = {path.with_suffix(""): path for path in list_files(folder) if is_audio(path)}
     entries = [(number, Path(line)) for number, line in read_lines(listing, encoding)]
@@ -31,7 +32,9 @@ def read_sphinx(listing: Path, encoding: str) -> Corpus:
     names = distinct_names([[entry.name, entry.as_posix()] for _, entry in entries])
     for (number, entry), name, text in zip(entries, names, texts, strict=True):
         if path := audio.get(folder / entry):
-            corpus.utterances.append(Utterance(name, path, text, entry.parent.name or None))
+            corpus.utterances.append(
+                Utterance(name, path, text, entry.parent.name or None, None, entry.as_posix())
+            )
         else:
             corpus.fail(f"{listing}:{number}: no audio file for {folder / entry}")
     return corpus

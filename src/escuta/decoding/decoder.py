@@ -14,10 +14,12 @@ from escuta.decoding.lattice import Lattice
 from escuta.decoding.lookahead import Lookahead, new_lookahead, successors
 from escuta.decoding.network import build_network
 from escuta.decoding.stack import StackSearch
-from escuta.decoding.trellis import Hypothesis, Scoring, Trellis
+from escuta.decoding.trellis import NO_ROOT, Hypothesis, Scoring, Trellis
 from escuta.lexicon import Lexicon
 from escuta.lm import LanguageModel
 from escuta.options import DecoderOptions, natural_beam
+
+_CONFIDENCE_FACTOR, _CONFIDENCE_POWER = 0.9, 0.6  # on the odds; fitted on read English speech
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,15 @@ class Decoded:
     def posteriors(self) -> list[float]:
         """Of the best sentence's words."""
         steps = self.sentences[0].steps
-        if self.lattice is None or not steps:
+        if self.lattice is None or not self.lattice.connected or not steps:
             return [0.5] * len(steps)
         return self.lattice.word_posteriors(*np.array(steps).T).tolist()
+
+    def confidences(self) -> list[float]:
+        """The posteriors, calibrated: a lattice knows nothing of the words that it lacks."""
+        posteriors = np.clip(self.posteriors(), 0.002, 0.998)
+        odds = _CONFIDENCE_FACTOR * (posteriors / (1 - posteriors)) ** _CONFIDENCE_POWER
+        return (odds / (1 + odds)).round(4).tolist()
 
 
 class Decoder:
@@ -44,9 +52,10 @@ class Decoder:
         lexicon: Lexicon,
         lm: LanguageModel,
         pause_odds: Mapping[str, float] | None = None,
+        noise: bool = False,
     ) -> None:
         self.acoustic, self.lm = acoustic, lm
-        self.vocabulary = Vocabulary.build(acoustic, lexicon, lm, pause_odds or {})
+        self.vocabulary = Vocabulary.build(acoustic, lexicon, lm, pause_odds or {}, noise)
         self._built: dict[tuple, Any] = {}
         self._lock = threading.Lock()
 
@@ -79,7 +88,7 @@ class Decoder:
     def second_pass(
         self, trellis: Trellis, table: np.ndarray | None, options: DecoderOptions
     ) -> Decoded:
-        if not trellis.complete:
+        if trellis.entries["root"][trellis.best] != NO_ROOT:
             return Decoded([trellis.best_path()], False, None)
         scoring = trellis.scoring
         if options.second_pass != "none":
@@ -87,14 +96,22 @@ class Decoder:
             scoring = Scoring(self.lm.automaton(), scoring.labels, second)
         lattice = Lattice.build(trellis, scoring, natural_beam(options.lattice_beam))
         if options.second_pass == "none":
-            return Decoded([trellis.best_path()], True, lattice)
-        if options.second_pass == "stack" and table is not None:
+            return Decoded([trellis.best_path()], trellis.complete, lattice)
+        if options.second_pass == "stack" and table is not None and trellis.complete:
             roots = self._network(options)[0].roots
             search = StackSearch(trellis, table, self.acoustic, roots, scoring, options)
             return Decoded(*search.run(), lattice, search.expansions)
-        if sentences := lattice.sentences(options.sentences):
-            return Decoded(sentences, True, lattice)
-        return Decoded([trellis.best_path()], False, None)
+        if not lattice.connected:
+            return Decoded([trellis.best_path()], False, None)
+        sentences = [lattice.least_risky()] if options.least_risk else []
+        if len(sentences) < options.sentences:
+            said = [self.vocabulary.spell(sentence.steps) for sentence in sentences]
+            sentences += [
+                s
+                for s in lattice.sentences(options.sentences)
+                if self.vocabulary.spell(s.steps) not in said
+            ]
+        return Decoded(sentences[: options.sentences], trellis.complete, lattice)
 
     def _network(self, options: DecoderOptions) -> Any:
         exact = options.right_context == "exact"

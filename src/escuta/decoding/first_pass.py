@@ -84,17 +84,24 @@ class FirstPass:
     def finish(self) -> Trellis:
         """End the search. If no path reaches the end of a sentence, the result says so."""
         self._run(self._waiting, len(self._waiting))
-        best_so_far = self.so_far().best
+        alive = self._search.tokens[: self._search.status["tokens"][0]].copy()
         self._search.status["closing"] = True
         # One more frame, which nothing can emit, lets the last words end.
         self._run(np.full((1, self._waiting.shape[1]), -np.inf, np.float32), 1)
         trellis = self.so_far()
-        ends = np.flatnonzero(trellis.entries["root"] == NO_ROOT)
-        if not len(ends):
-            return replace(trellis, best=best_so_far)
-        return replace(
-            trellis, best=int(ends[trellis.entries["score"][ends].argmax()]), complete=True
-        )
+        complete = bool((trellis.entries["root"] == NO_ROOT).any())
+        entries = trellis.entries if complete else self._cut_short(trellis.entries, alive)
+        ends = np.flatnonzero(entries["root"] == NO_ROOT)
+        best = int(ends[entries["score"][ends].argmax()]) if len(ends) else trellis.best
+        return replace(trellis, entries=entries, best=best, complete=complete)
+
+    def _cut_short(self, entries: np.ndarray, alive: np.ndarray) -> np.ndarray:
+        """End every path where it is, as when the audio stops in the middle of a word."""
+        status, ends = self._search.status[0], np.zeros(len(alive), ENTRY)
+        ends["score"], ends["back"] = alive["score"] + status["offset"], alive["back"]
+        ends["frame"], ends["node"], ends["root"] = status["frame"], status["nodes"], NO_ROOT
+        ends["label"] = self.lookahead.labels.end
+        return np.concatenate([entries, ends])
 
     def _run(self, table: np.ndarray, frames: int) -> None:
         following, depth = self._search.network.followers, self._options.lookahead_frames

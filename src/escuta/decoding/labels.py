@@ -1,20 +1,21 @@
 """What a path through the search can say: a pronunciation of a word, a pause, or "the end"."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from escuta.acoustic.model import SIL, AcousticModel
+from escuta.acoustic.model import SIL, SPN, AcousticModel
 from escuta.jit import f64, i64, inlined
 from escuta.lexicon import Lexicon
 from escuta.lm import LanguageModel
 from escuta.lm.automaton import NO_WORD, Automaton, advance
 from escuta.options import LN_10
+from escuta.text import NOISE_MARK
 from escuta.vocabulary import spoken_words
 
-PAUSE_SCALE = PRON_SCALE = 1.0
+_NOISE_CHANCE = 0.02
 PAUSE_LOG_PROB = -0.5  # scaled by the language model weight
 
 
@@ -54,6 +55,7 @@ class Vocabulary:
         lexicon: Lexicon,
         lm: LanguageModel,
         pause_odds: Mapping[str, float],
+        noise: bool,
     ) -> "Vocabulary":
         known, ids = spoken_words(lexicon, lm), acoustic.phone_ids
         rows = sorted(
@@ -61,7 +63,11 @@ class Vocabulary:
             for number, word in known.items()
             for phones in lexicon[word]
         )
-        spellings = [lexicon.spellings[known[number]] for _, number, _ in rows]
+        # Noise is a word that the language model passes over, as it does a pause.
+        rows = sorted([([SPN], NO_WORD, _NOISE_CHANCE), *rows]) if noise else rows
+        spellings = [
+            lexicon.spellings.get(known.get(number, ""), NOISE_MARK) for _, number, _ in rows
+        ]
         spoken, words, chances = zip(
             *rows, ([SIL], lm.automaton().end, 1), ([SIL], NO_WORD, 1), strict=True
         )
@@ -71,10 +77,14 @@ class Vocabulary:
         odds = np.ones(len(lm.words) + 1)
         odds[list(known)] = [pause_odds.get(word, 1.0) for word in known.values()]
         # Never a gain, which would pay for pause after pause.
-        pause = np.minimum(PAUSE_LOG_PROB + PAUSE_SCALE * np.log(odds), 0, dtype=np.float32)
-        log_prob = PRON_SCALE * np.log(chances, dtype=np.float32)
+        pause = np.minimum(PAUSE_LOG_PROB + np.log(odds), 0, dtype=np.float32)
+        log_prob = np.log(chances, dtype=np.float32)
         labels = Labels(table, length, np.array(words, np.int32), log_prob, pause, len(rows))
         return cls(labels, spellings)
+
+    def spell(self, steps: Iterable[tuple[int, ...]]) -> list[str]:
+        """The words of steps that begin with their labels; noise is left out."""
+        return [word for step in steps if (word := self.spellings[step[0]]) != NOISE_MARK]
 
     def phones(self, label: int) -> tuple[int, ...]:
         return tuple(self.labels.phones[label, : self.labels.length[label]].tolist())
@@ -84,7 +94,7 @@ class Vocabulary:
 def label_log_prob(lm: Automaton, labels: Labels, state: int, label: int) -> tuple[float, int]:
     """The label's log probability in `state`, and the state after it; a pause keeps the state."""
     if labels.word[label] == NO_WORD:
-        return f64(labels.pause_log_prob[lm.last_word[state]]), i64(state)
+        return f64(labels.pause_log_prob[lm.last_word[state]] + labels.log_prob[label]), i64(state)
     log_prob, after = advance(lm, state, labels.word[label])
     return log_prob + labels.log_prob[label], after
 

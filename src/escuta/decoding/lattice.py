@@ -20,8 +20,8 @@ from escuta.hmm.graph import log_add
 from escuta.jit import kernel, tight_kernel
 
 START, FINAL = 0, 1
-_WORD_RISK = 0.4
-_SCALE = 1.0
+_WORD_RISK = 0.6  # the posterior at which a word is as well said as left out
+_FLATTENING = 0.65  # of the scores, beyond the language model weight: models are too sure
 
 LINK = np.dtype(
     [
@@ -66,6 +66,10 @@ class Lattice:
                 return cls(links[: sizes[0]], nodes["best"][: sizes[1]].copy(), scoring)
             room *= 4
 
+    @property
+    def connected(self) -> bool:
+        return bool(self.best[FINAL] > -math.inf)
+
     def sentences(self, count: int) -> list[Hypothesis]:
         """The best `count` distinct word sequences: A* from the end, with an exact heuristic."""
         order = np.argsort(self.links["target"], kind="stable")
@@ -97,7 +101,23 @@ class Lattice:
     @cached_property
     def posteriors(self) -> np.ndarray:
         """Of each link, with scores brought to the language model's scale."""
-        return _posteriors(self.links, len(self.best), _SCALE / max(self.scoring.weights.lm, 1))
+        return _posteriors(
+            self.links, len(self.best), _FLATTENING / max(self.scoring.weights.lm, 1)
+        )
+
+    def likely_part(self, least: float) -> tuple[np.ndarray, np.ndarray]:
+        """The links on paths with no posterior below `least`, with nodes renumbered in order."""
+        if not self.connected:
+            return self.links[:0], np.empty(0)
+        likely = np.flatnonzero(self.posteriors >= least)
+        # With a scale of 0 every path counts alike, so this finds the links that are on any.
+        kept = likely[_posteriors(self.links[likely], len(self.best), 0.0) > 0]
+        links = self.links[kept]
+        order = list(dict.fromkeys(links["target"][::-1].tolist()))[::-1]
+        number = np.zeros(len(self.best), np.int32)
+        number[order] = np.arange(1, len(order) + 1)
+        links["source"], links["target"] = number[links["source"]], number[links["target"]]
+        return links, self.posteriors[kept]
 
     def word_posteriors(self, label: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """For each span, the probability that its word was being said in its middle frame."""

@@ -14,7 +14,7 @@ import numpy as np
 from escuta.acoustic.model import SIL, SP, AcousticModel
 from escuta.acoustic.topology import JUNCTION, NO_PHONE, StateGraph, expand, phone_graph
 from escuta.acoustic.tree import Position, tied_states
-from escuta.decoding.labels import Labels
+from escuta.decoding.labels import NO_WORD, Labels
 from escuta.decoding.lookahead import LabelSets, label_sets
 from escuta.decoding.outlook import Followers, followers
 from escuta.decoding.pseudo_states import PseudoStates, pseudo_states
@@ -117,7 +117,8 @@ def _add_gaps(sketch: _Sketch, labels: Labels) -> _Gaps:
     lasts = np.unique(labels.phones[np.arange(len(labels.length)), labels.length - 1])
     firsts = np.unique(labels.phones[:, 0])
     low, high = (np.searchsorted(labels.phones[: labels.end, 0], firsts + k) for k in (0, 1))
-    high[firsts == SIL] = labels.end + 1  # anything can follow a pause
+    passed_over = np.isin(firsts, labels.phones[labels.word == NO_WORD, 0])
+    low[passed_over], high[passed_over] = 0, labels.end + 1  # anything can follow those
     after, before = sketch.junctions(np.tile(low, (2, len(lasts), 1)), high)
     # SIL is the lowest phone, so it is the first row and column. No short pause stands beside it.
     sketch.phones(after[1:, 1:], before[1:, 1:], SIL, SP, SIL, Position.ALONE)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from escuta.decoding.labels import Weights, weighted
+from escuta.decoding.labels import NO_WORD, Weights, weighted
 from escuta.decoding.lookahead import Lookahead, answer_for_label, answer_for_set, pair_hash
 from escuta.decoding.network import Network
 from escuta.decoding.trellis import NO_ROOT
@@ -215,7 +215,7 @@ def _end_word(search: Search, token: Record, score: float, label: int, root: int
     if status.closing and label > labels.end:  # where a pause could start, the sentence can end
         label, root = labels.end, NO_ROOT
     # A pause's probability depends on the last word, which a token may have backed off from.
-    state = search.entries[token.back].state if label > labels.end else token.state
+    state = search.entries[token.back].state if labels.word[label] == NO_WORD else token.state
     answer = search.ahead.cache[answer_for_label(search.ahead, state, label)]
     total = score - weights.lm * token.ahead + weighted(answer.best, label, labels, weights)
     if not total > _word_floor(search):

@@ -8,16 +8,18 @@ from escuta.lexicon.entries import (
     Lexicon,
     Pronunciation,
     read_lexicon,
-    spelt,
 )
+from escuta.lexicon.guessing import Guesser
+from escuta.lexicon.joint_sequence import JointSequence
 
 __all__ = [
     "MAX_PHONES",
     "NOISE",
     "SHORT_PAUSE",
     "SILENCE",
+    "Guesser",
+    "JointSequence",
     "Lexicon",
     "Pronunciation",
     "read_lexicon",
-    "spelt",
 ]

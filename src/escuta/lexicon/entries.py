@@ -1,8 +1,10 @@
 """Pronunciation dictionaries in the forms of HTK, Sphinx, Kaldi and the CMU dictionary."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from escuta.errors import EscutaError
 from escuta.files import PathLike, read_lines
@@ -15,6 +17,12 @@ MAX_PHONES = 1000
 MAX_PRONUNCIATION = 200  # phones
 
 Pronunciation = tuple[str, ...]
+
+
+class Syllable(NamedTuple):
+    phones: Pronunciation
+    stressed: bool
+
 
 _RESERVED = {"SIL": SILENCE, "SPN": NOISE}
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
@@ -38,6 +46,13 @@ class Lexicon(Mapping[str, list[Pronunciation]]):
             known.append(phones)
             if chance is not None:
                 self.chances[word, phones] = chance
+
+    def overridden(self, other: "Lexicon") -> "Lexicon":
+        """With the pronunciations of `other` in place of its own for the words of `other`."""
+        chances = {key: chance for key, chance in self.chances.items() if key[0] not in other}
+        # A word keeps its spelling, so that a correction does not change the case of results.
+        spellings = other.spellings | self.spellings
+        return Lexicon(self.entries | other.entries, spellings, chances | other.chances)
 
     def __getitem__(self, word: str) -> list[Pronunciation]:
         return self.entries[word]
@@ -94,7 +109,7 @@ def read_lexicon(
 
 def _parse(line: str) -> tuple[str, float | None, list[str]]:
     word, *rest = line.partition(" # ")[0].split(maxsplit=1)
-    fields = _OUTPUT.sub("", "".join(rest)).split()
+    fields = unicodedata.normalize("NFC", _OUTPUT.sub("", "".join(rest))).split()
     numbers = []  # after the first, Kaldi's are about pauses
     while fields and _PROBABILITY.fullmatch(fields[0]):
         numbers.append(float(fields.pop(0)))
@@ -114,13 +129,3 @@ def _without_pauses(phones: list[str]) -> list[str]:
     while phones and phones[0] == SILENCE:
         del phones[0]
     return phones
-
-
-def spelt(words: Iterable[str]) -> Lexicon:
-    """A lexicon whose units are the words' letters."""
-    lexicon = Lexicon()
-    for word in words:
-        letters = tuple(letter for letter in word if letter not in "'\u200c\u200d")
-        if 0 < len(letters) <= MAX_PRONUNCIATION and not word.startswith("<"):
-            lexicon.add(word, letters)
-    return lexicon

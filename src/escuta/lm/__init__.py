@@ -3,6 +3,8 @@
 from escuta.lm.arpa_reader import read_arpa
 from escuta.lm.arpa_writer import write_arpa
 from escuta.lm.automaton import Automaton, LanguageModel
+from escuta.lm.binary import read_lm, write_lm
+from escuta.lm.editing import fit_weights, mix, prune
 from escuta.lm.estimate import Perplexity, perplexity, train
 from escuta.lm.ngram import NgramModel
 
@@ -11,8 +13,13 @@ __all__ = [
     "LanguageModel",
     "NgramModel",
     "Perplexity",
+    "fit_weights",
+    "mix",
     "perplexity",
+    "prune",
     "read_arpa",
+    "read_lm",
     "train",
     "write_arpa",
+    "write_lm",
 ]

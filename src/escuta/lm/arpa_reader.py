@@ -3,7 +3,6 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from escuta.errors import EscutaError
 from escuta.files import PathLike, read_text
 from escuta.jit import inlined, tight_kernel
 from escuta.lm.ngram import MAX_ORDER, NEVER, NgramModel
+from escuta.lm.tables import Section, assemble
 from escuta.lm.tokens import WordTable, next_field, spellings, word_number, word_table
 from escuta.text import SENTENCE_END, SENTENCE_START, UNKNOWN
 
@@ -24,12 +24,6 @@ _FAULTS = {
     _TOO_MANY: "the section has more n-grams than the header says",
     _REPEATED: "this word is listed twice",
 }
-
-
-class _Section(NamedTuple):
-    words: np.ndarray  # (n-grams, order)
-    log_prob: np.ndarray  # NaN for a history that the file implies but leaves out
-    backoff: np.ndarray
 
 
 @dataclass
@@ -61,12 +55,15 @@ def read_arpa(path: PathLike, encoding: str = "utf-8") -> NgramModel:
     # A model with no sentence marks lets a sentence start and end anywhere, at no cost.
     for mark, log_prob in ((SENTENCE_START, NEVER), (SENTENCE_END, 0.0)):
         if mark not in words:
-            sections[0] = _with_rows(sections[0], np.array([[len(words)]]), log_prob)
+            sections[0] = sections[0].joined(Section.of(np.array([[len(words)]]), log_prob))
             words.append(mark)
-    return _assemble(path, words, sections)
+    try:
+        return assemble(words, sections)
+    except EscutaError as error:
+        raise EscutaError(f"{path}: {error}") from None
 
 
-def _parse(source: _Source) -> tuple[list[str], list[_Section]]:
+def _parse(source: _Source) -> tuple[list[str], list[Section]]:
     header = _HEADER.search(source.data)
     if header is None:
         raise EscutaError(
@@ -83,7 +80,7 @@ def _parse(source: _Source) -> tuple[list[str], list[_Section]]:
     table, sections = word_table(listed[0][1]), []
     for n, count in listed:
         at = source.expect(at, f"\\{n}-grams:")
-        section = _Section(np.empty((count, n), np.int32), *np.zeros((2, count), np.float32))
+        section = Section(np.empty((count, n), np.int32), *np.zeros((2, count), np.float32))
         fault, at, rows = _read_section(text, at, table, section)
         if at >= len(text) or (fault and source.data.find(b"\\end\\", at) < 0):
             raise source.fault(at, "the file ends before \\end\\: it is truncated")
@@ -96,58 +93,8 @@ def _parse(source: _Source) -> tuple[list[str], list[_Section]]:
     return spellings(table, text), sections
 
 
-def _with_rows(section: _Section, words: np.ndarray, log_prob: float) -> _Section:
-    more = (words, np.full(len(words), log_prob), np.zeros(len(words)))
-    pairs = zip(section, more, strict=True)
-    return _Section(*(np.concatenate([old, new.astype(old.dtype)]) for old, new in pairs))
-
-
-def _find(keys: list[np.ndarray], ngrams: np.ndarray) -> np.ndarray:
-    """The index of each n-gram in its order, or -1."""
-    index = ngrams[:, 0].astype(np.int64)
-    for n in range(1, ngrams.shape[1]):
-        wanted = index * len(keys[0]) + ngrams[:, n]
-        order = np.argsort(wanted)  # a search for sorted values stays in cache
-        index[order] = np.searchsorted(keys[n], wanted[order])
-        index[np.append(keys[n], np.iinfo(np.int64).max)[index] != wanted] = -1
-    return index
-
-
-def _assemble(path: PathLike, words: list[str], sections: list[_Section]) -> NgramModel:
-    keys = [np.arange(len(words))]
-    while (n := len(keys)) < len(sections):
-        ngrams = sections[n].words
-        history = _find(keys, ngrams[:, :-1])
-        if (history < 0).any():  # pruning can remove a history and keep what continues it
-            missing = np.unique(ngrams[history < 0, :-1], axis=0)
-            sections[n - 1] = _with_rows(sections[n - 1], missing, math.nan)
-            del keys[-1]
-            continue
-        key = history * len(words) + ngrams[:, -1]
-        order = np.argsort(key)
-        keys.append(key[order])
-        sections[n] = _Section(*(column[order] for column in sections[n]))
-        for row in np.flatnonzero(np.diff(keys[n]) == 0)[:1]:
-            repeated = " ".join(words[word] for word in sections[n].words[row])
-            raise EscutaError(f"{path}: the {n + 1}-gram {repeated!r} is listed twice")
-        implied = np.isnan(sections[n].log_prob)
-        sections[n].log_prob[implied] = _backed_off(keys, sections, sections[n].words[implied])
-    _, log_probs, backoffs = zip(*sections, strict=True)
-    return NgramModel.from_orders(words, keys, log_probs, backoffs)
-
-
-def _backed_off(keys: list[np.ndarray], sections: list[_Section], ngrams: np.ndarray) -> np.ndarray:
-    """The log probabilities of n-grams that the file leaves out."""
-    below, suffixes = sections[ngrams.shape[1] - 2], ngrams[:, 1:]
-    history, suffix = _find(keys, ngrams[:, :-1]), _find(keys, suffixes)
-    lower = np.append(below.log_prob, 0)[suffix]
-    if (suffix < 0).any():
-        lower[suffix < 0] = _backed_off(keys, sections, suffixes[suffix < 0])
-    return np.append(below.backoff, 0)[history] + lower
-
-
 @tight_kernel
-def _read_section(text: np.ndarray, at: int, table: WordTable, out: _Section) -> tuple:
+def _read_section(text: np.ndarray, at: int, table: WordTable, out: Section) -> tuple:
     """Read lines up to the next title. Return a fault, the place reached and the rows read."""
     rows, order = 0, out.words.shape[1]
     while at < len(text):

@@ -3,22 +3,25 @@
 import math
 from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 
 from escuta.errors import EscutaError
 from escuta.lm.automaton import score_words
 from escuta.lm.counts import count_ngrams, limit_vocabulary
-from escuta.lm.kneser_ney import kneser_ney
 from escuta.lm.ngram import MAX_ORDER, NgramModel
 from escuta.lm.sentences import END, START, number_sentences
-from escuta.text import UNKNOWN, fold
+from escuta.lm.smoothing import Smoothing, smoothed
+from escuta.text import NO_LANGUAGE, UNKNOWN, fold, language_tag
 
 
 def train(
     text: str,
     *,
     order: int = 3,
+    smoothing: Smoothing = "kneser-ney",
+    language: str = NO_LANGUAGE,
     min_counts: Sequence[int] = (1,),
     max_words: int = 0,
     vocabulary: Collection[str] | None = None,
@@ -34,14 +37,18 @@ def train(
         raise EscutaError(f"the order is {order}, but must be from 1 to {MAX_ORDER}")
     if not min_counts or list(min_counts) != sorted(min_counts) or min_counts[0] < 1:
         raise EscutaError("count cut-offs must be at least 1, and must not fall as the order rises")
+    if smoothing not in get_args(Smoothing):
+        raise EscutaError(f"smoothing must be one of {', '.join(get_args(Smoothing))}")
     if max_words < 0:
         raise EscutaError(f"the vocabulary limit is {max_words}, but must not be negative")
-    sentences = number_sentences(text, known or {fold(word) for word in vocabulary or ()})
+    sentences = number_sentences(
+        text, known or {fold(word) for word in vocabulary or ()}, language_tag(language)
+    )
     if not len(sentences.ids):
         raise EscutaError("the text has no words")
     sentences = limit_vocabulary(sentences, max_words, vocabulary)
     cutoffs = [1, *min_counts, *[min_counts[-1]] * order]
-    return kneser_ney(sentences.words, count_ngrams(sentences, order), cutoffs)
+    return smoothed(sentences.words, count_ngrams(sentences, order), cutoffs, smoothing, warn=True)
 
 
 @dataclass(frozen=True)
@@ -53,8 +60,8 @@ class Perplexity:
     log10_probability: float
 
 
-def perplexity(model: NgramModel, text: str) -> Perplexity:
-    sentences = number_sentences(text, model.ids)
+def perplexity(model: NgramModel, text: str, language: str = NO_LANGUAGE) -> Perplexity:
+    sentences = number_sentences(text, model.ids, language_tag(language))
     if not len(sentences.ids):
         raise EscutaError("the text has no words")
     unknown = model.ids.get(UNKNOWN, -1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from escuta.lm.tokens import as_sentences, tokenise
-from escuta.text import SENTENCE_END, SENTENCE_START, UNKNOWN, words
+from escuta.text import NO_LANGUAGE, SENTENCE_END, SENTENCE_START, UNKNOWN, spelt_out, split_token
 
 UNK, START, END = range(3)
 MARKS = (UNKNOWN, SENTENCE_START, SENTENCE_END)
@@ -17,11 +17,20 @@ class Sentences(NamedTuple):
     ids: np.ndarray  # each sentence between START and END
 
 
-def number_sentences(text: str, known: Container[str] = ()) -> Sentences:
+def number_sentences(
+    text: str, known: Container[str] = (), language: str = NO_LANGUAGE
+) -> Sentences:
     """Normalise a text. Words are in lower case, unless the text has only capitals."""
-    tokens, numbers = tokenise(text)
+    tokens, numbers = tokenise(spelt_out(text, language))
     ids = {mark: index for index, mark in enumerate(MARKS)}
-    spoken = [[ids.setdefault(word, len(ids)) for word in words(token, known)] for token in tokens]
+    spoken = [
+        [
+            ids.setdefault(word, len(ids))
+            for part in token.split()
+            for word in split_token(part, known)
+        ]
+        for token in tokens
+    ]
     first = np.cumsum([0, *map(len, spoken)])
     flat = np.array([word for token in spoken for word in token], np.int32)
     vocabulary = list(ids)

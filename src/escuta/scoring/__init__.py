@@ -1,8 +1,8 @@
 """Error rates; see docs/scoring.md."""
 
 from escuta.scoring.comparison import Comparison, compare
-from escuta.scoring.formats import read_transcripts
 from escuta.scoring.rates import Counts, Score, Scored, align_words, score
+from escuta.transcript.listings import read_transcripts
 
 __all__ = [
     "Comparison",

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from escuta.text import words
+from escuta.text import NO_LANGUAGE, NOISE_MARK, words
+from escuta.text.timit import TIMIT_PHONES, for_scoring
 
 RESAMPLES = 2000
 
@@ -139,10 +140,17 @@ def align_words(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Pai
     return pairs
 
 
+def scored_words(text: str, language: str) -> list[str]:
+    if language == TIMIT_PHONES:
+        return for_scoring(text.split())
+    return [word for word in words(text, (), language) if word != NOISE_MARK]
+
+
 def score(
     references: Mapping[str, str],
     hypotheses: Mapping[str, str],
     speakers: Mapping[str, str | None] | None = None,
+    language: str = NO_LANGUAGE,
 ) -> Score:
     """Compare texts by id, ignoring case and punctuation. A missing side counts as empty."""
     ids: Iterable[str] = dict.fromkeys([*references, *hypotheses])
@@ -151,7 +159,12 @@ def score(
             Scored(
                 name,
                 (speakers or {}).get(name),
-                align_words(words(references.get(name, "")), words(hypotheses.get(name, ""))),
+                align_words(
+                    *(
+                        scored_words(side.get(name, ""), language)
+                        for side in (references, hypotheses)
+                    )
+                ),
             )
             for name in ids
         ]

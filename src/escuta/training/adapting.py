@@ -1,19 +1,20 @@
 """Adapting a model to a little transcribed speech."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from escuta.acoustic.mixtures import Mixtures
-from escuta.acoustic.tree import phone_of_states
+from escuta.acoustic.tree import state_classes
 from escuta.adaptation.means import map_means, transformed_means
-from escuta.corpus import Corpus, SpeakerFrom, read_corpus
+from escuta.corpus import Source, SpeakerFrom
 from escuta.errors import log
 from escuta.files import PathLike
-from escuta.model import Model
+from escuta.model import Model, as_model
 from escuta.parallel import Progress, no_progress, one_blas_thread
+from escuta.text import words
 from escuta.training import transforms
+from escuta.training.cutting import cut_long, is_long
 from escuta.training.examples import make_examples, read_recordings
 from escuta.training.recipe import BEAM
 from escuta.training.shards import Space
@@ -23,7 +24,7 @@ from escuta.training.trainer import Trainer
 
 def adapt(
     model: Model | PathLike | None,
-    corpus: Corpus | PathLike | Sequence[PathLike],
+    corpus: Source,
     *,
     speaker_from: SpeakerFrom | None = None,
     encoding: str = "utf-8",
@@ -32,18 +33,28 @@ def adapt(
     progress: Progress = no_progress,
 ) -> Model:
     """A copy of `model` that suits the speaker or microphone of `corpus`."""
-    model = model if isinstance(model, Model) else Model.load(model)
-    if not isinstance(corpus, Corpus):
-        corpus = read_corpus(corpus, "train", speaker_from=speaker_from, encoding=encoding)
-    log.info(corpus.summary())
+    model = as_model(model)
+    corpus = model.read_corpus(corpus, "train", speaker_from=speaker_from, encoding=encoding)
+    log.info(f"{corpus.summary()}; language {model.language}")
+    if long := [utterance for utterance in corpus.utterances if is_long(utterance)]:
+        cut = cut_long(replace(corpus, utterances=long), model, channel, jobs, progress)
+        corpus = replace(corpus, utterances=[u for u in corpus.utterances if u not in long] + cut)
+    said = {
+        word
+        for u in corpus.utterances
+        for word in words(u.text or "", model.lexicon, model.language)
+    }
+    lexicon, phones = model.lexicon, model.acoustic.phones
+    if model.guesser:
+        lexicon = lexicon.overridden(model.guesser.guesses(sorted(said - lexicon.keys()), phones))
     trainer = Trainer(jobs)
     trainer.space = Space(model.projection)
     with one_blas_thread:
         recordings = read_recordings(corpus, model.features, channel, jobs, progress)
-        examples = make_examples(recordings, corpus, model.lexicon, model.acoustic.phones)
+        examples = make_examples(recordings, corpus, lexicon, phones, model.language)
         progress("Adapting", 0, 1)
         trainer.use(examples)
-        trainer.model = replace(model.acoustic, mixtures=model.unadapted or model.acoustic.mixtures)
+        trainer.model = replace(model.acoustic, mixtures=model.mixtures(adapted=False))
         mixtures, unadapted = _fitted(trainer), None
         if model.unadapted:
             # Recognition will transform each speaker's features first, so these means must fit
@@ -65,10 +76,8 @@ def adapt(
 
 
 def _fitted(trainer: Trainer) -> Mixtures:
-    original, phones = (
-        trainer.model,
-        phone_of_states(trainer.model.tree, trainer.model.mixtures.states),
-    )
+    original = trainer.model
+    phones = state_classes(original.tree, original.mixtures.states) // original.tree.roots.shape[1]
     mixtures = original.mixtures
     # A second alignment, with the means already moved, mends the first's mistakes.
     for classes in (np.zeros_like(phones), phones):

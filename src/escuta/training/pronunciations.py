@@ -46,7 +46,7 @@ class Usage:
         counts: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
         for (word, paused), count in sorted(self.gaps.items()):
             counts[word][paused] += count
-        overall = np.sum([[1, 1], *counts.values()], axis=0)
+        overall = np.array([[1, 1], *counts.values()]).sum(axis=0)
         prior = _PAUSE_PRIOR_WORDS * overall / overall.sum()
         return {
             word: float(f"{(1 + paused / prior[1]) / (1 + joined / prior[0]):.3g}")

@@ -1,35 +1,49 @@
 """Training a whole model in one call."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Any
 
-from escuta import lm as ngrams
-from escuta.corpus import Corpus, SpeakerFrom, read_corpus
+from escuta.corpus import Corpus, Source, SpeakerFrom, read_corpus
 from escuta.errors import EscutaError, log
-from escuta.files import PathLike, read_text
-from escuta.lexicon import Lexicon, read_lexicon, spelt
+from escuta.files import PathLike
 from escuta.lm import NgramModel
-from escuta.model import Model
+from escuta.model import Model, as_model
 from escuta.options import DecoderOptions, FeatureOptions, TrainingOptions
 from escuta.parallel import Progress, no_progress, one_blas_thread
-from escuta.text import fold, words
+from escuta.text import base_language, language_tag
+from escuta.text.timit import TIMIT_PHONES
 from escuta.training.augmentation import SPEEDS, in_a_room
+from escuta.training.cutting import cut_long, is_long
 from escuta.training.examples import changed_copies, make_examples, phone_set, read_recordings
 from escuta.training.questions import read_questions
 from escuta.training.recipe import Recipe
 from escuta.training.shards import Shard
+from escuta.training.sizes import frames_in
 from escuta.training.trainer import Trainer
-from escuta.vocabulary import check_overlap
+from escuta.training.words import Lexicons, Words, settle_words
+
+_NOISE_MARKS = 10  # from which the decoder listens for noise
+# Phones are far likelier than words, so they need a lighter weight and no penalty.
+_PHONE_DECODER = {
+    "lm_weight": 6,
+    "lm_weight2": 6,
+    "word_penalty": 0,
+    "word_penalty2": 0,
+    "beam": 30,
+    "word_beam": 25,
+}
 
 
 def train(
-    corpus: Corpus | PathLike | Sequence[PathLike],
+    corpus: Source,
     *,
-    lexicon: Lexicon | PathLike | None = None,
+    language: str | None = None,
+    lexicon: Lexicons | None = None,
     lm: NgramModel | PathLike | None = None,
     lm_text: PathLike | None = None,
     questions: PathLike | None = None,
+    model: Model | PathLike | None = None,
+    phones: bool = False,
     speaker_from: SpeakerFrom | None = None,
     encoding: str = "utf-8",
     channel: int | None = None,
@@ -39,90 +53,98 @@ def train(
 ) -> Model:
     """Train a model. `settings` are the fields of `TrainingOptions` and `FeatureOptions`.
 
-    With no lexicon, the corpus's own is used, or else letters stand for phones. With neither `lm`
-    nor `lm_text`, the language model comes from the transcripts.
+    With neither `lm` nor `lm_text`, the language model comes from the transcripts. `model` cuts
+    long recordings into sentences. With `phones`, the model recognises TIMIT's phones.
     """
     front_end = {field.name for field in dataclasses.fields(FeatureOptions)} & settings.keys()
     features = FeatureOptions().updated({name: settings.pop(name) for name in front_end})
     options = TrainingOptions().updated(settings)
-    if lm is not None and lm_text is not None:
-        raise EscutaError("give either --lm or --lm-text, not both")
     if options.until == "mono" and (options.states or questions):
         raise EscutaError("--states and --questions are for tying, which --until mono leaves out")
-    if not isinstance(corpus, Corpus):
-        corpus = read_corpus(corpus, "train", speaker_from=speaker_from, encoding=encoding)
-    log.info(corpus.summary())
+    cutter = None if model is None else as_model(model)
+    language = (
+        TIMIT_PHONES if phones else language_tag(language or (cutter and cutter.language) or None)
+    )
+    corpus = read_corpus(
+        corpus, "train", speaker_from=speaker_from, encoding=encoding, phones=phones
+    )
+    log.info(f"{corpus.summary()}; language {language}")
 
     # All that can be wrong with the other inputs shows before the long work starts.
-    lexicon = lexicon or corpus.lexicon
-    if lexicon is not None and not isinstance(lexicon, Lexicon):
-        lexicon = read_lexicon(lexicon, encoding=encoding)
-    if lm is None:
-        lm = _estimate_lm(corpus, lm_text, lexicon, options.lm_order, encoding)
-    elif not isinstance(lm, NgramModel):
-        lm = ngrams.read_arpa(lm, encoding)
-    lexicon = lexicon or _letters(corpus, lm)
-    check_overlap(lexicon, lm)
-    phones = phone_set(lexicon)
-    asked = read_questions(questions, phones, encoding) if questions else None
-
-    trainer = Trainer(jobs)
-    with one_blas_thread:
-        recordings = read_recordings(corpus, features, channel, jobs, progress)
-        examples = make_examples(recordings, corpus, lexicon, phones)
-        recipe = Recipe(trainer, options, asked, progress)
-        names = {example.name for example in examples}
-        usable = Corpus([u for u in corpus.utterances if str(u.audio) in names])
-        effects = SPEEDS * options.speeds + [in_a_room] * options.rooms
-        copies = [
-            copy
-            for k, effect in enumerate(effects)
-            for copy in changed_copies(
-                examples, read_recordings(usable, features, channel, jobs, progress, effect), k
+    words = settle_words(corpus, language, lexicon, lm, lm_text, options.lm_order, encoding)
+    asked = read_questions(questions, phone_set(words.phones), encoding) if questions else None
+    job = _Job(features, language, words, asked, channel, jobs, progress)
+    if long := [utterance for utterance in corpus.utterances if is_long(utterance)]:
+        short = Corpus([utterance for utterance in corpus.utterances if not is_long(utterance)])
+        if cutter is None and base_language(language) == "en":
+            cutter = Model.load()
+        elif cutter is None and short.utterances:
+            log.info(f"Training a first model to cut the {len(long)} long recording(s) with.")
+            cutter = job.run(short, TrainingOptions())
+        elif cutter is None:
+            raise EscutaError(
+                "every recording is long, and cutting them needs a model: give one with --model, "
+                "or add some minutes of short recordings or of time-marked TextGrids"
             )
-        ]
-        recipe.run(examples, copies, phones)
-        usage = trainer.sum(Shard.usage)
-    for name in trainer.failed:
-        corpus.fail(f"{name}: it could not be aligned with its transcript")
-    frames = sum(len(example.cepstra) for example in examples)
-    record = {
-        **dataclasses.asdict(recipe.options),
-        "states": trainer.model.mixtures.states,
-        "gaussians": len(trainer.model.mixtures.weights),
-        "utterances": len(examples) - len(trainer.failed),
-        "hours": round(frames * features.shift / features.sample_rate / 3600, 4),
-        "log_likelihood": round(trainer.log_likelihood, 3),
-    }
-    return Model(
-        features,
-        trainer.model,
-        usage.weighted(lexicon),
-        lm,
-        DecoderOptions(adapt_passes=int(recipe.unadapted is not None)),
-        record,
-        trainer.space.projection,
-        recipe.unadapted,
-        recipe.basis,
-        usage.pause_odds(),
-    )
+        cut = cut_long(
+            dataclasses.replace(corpus, utterances=long), cutter, channel, jobs, progress
+        )
+        corpus = dataclasses.replace(corpus, utterances=short.utterances + cut)
+    return job.run(corpus, options)
 
 
-def _estimate_lm(
-    corpus: Corpus, path: PathLike | None, lexicon: Lexicon | None, order: int, encoding: str
-) -> NgramModel:
-    if path is None:
-        text = "\n".join(" ".join((u.text or "").split()) for u in corpus.utterances)
-    else:
-        text = read_text(path, encoding)
-    try:
-        return ngrams.train(text, order=order, known=lexicon or ())
-    except EscutaError as error:
-        raise EscutaError(f"{path or 'the transcripts'}: {error}") from None
+@dataclasses.dataclass(frozen=True)
+class _Job:
+    features: FeatureOptions
+    language: str
+    words: Words
+    questions: list[frozenset[int]] | None
+    channel: int | None
+    jobs: int | None
+    progress: Progress
 
-
-def _letters(corpus: Corpus, lm: NgramModel) -> Lexicon:
-    log.info("No lexicon was given, so letters stand for phones.")
-    spoken = {word for utterance in corpus.utterances for word in words(utterance.text or "")}
-    heard = set("".join(spoken))
-    return spelt(sorted(spoken | {w for w in map(fold, lm.words) if heard.issuperset(w)}))
+    def run(self, corpus: Corpus, options: TrainingOptions) -> Model:
+        trainer, words, phones = Trainer(self.jobs), self.words, phone_set(self.words.phones)
+        reading = self.features, self.channel, self.jobs, self.progress
+        with one_blas_thread:
+            recordings = read_recordings(corpus, *reading)
+            examples = make_examples(recordings, corpus, words.lexicon, phones, self.language)
+            names = {example.name for example in examples}
+            usable = Corpus(
+                [utterance for utterance in corpus.utterances if utterance.name in names]
+            )
+            copies = [
+                copy
+                for k, effect in enumerate(SPEEDS * options.speeds + [in_a_room] * options.rooms)
+                for copy in changed_copies(examples, read_recordings(usable, *reading, effect), k)
+            ]
+            recipe = Recipe(trainer, options, self.questions, self.progress)
+            recipe.run(examples, copies, phones)
+            usage = trainer.sum(Shard.usage)
+        for name in trainer.failed:
+            corpus.fail(f"{name}: it could not be aligned with its transcript")
+        record = {
+            **dataclasses.asdict(recipe.options),
+            "states": trainer.model.mixtures.states,
+            "gaussians": len(trainer.model.mixtures.weights),
+            "utterances": len(examples) - len(trainer.failed),
+            "hours": round(self.features.seconds(frames_in(examples)) / 3600, 4),
+            "log_likelihood": round(trainer.log_likelihood, 3),
+        }
+        decoder = DecoderOptions(adapt_passes=int(recipe.unadapted is not None))
+        return Model(
+            self.features,
+            trainer.model,
+            usage.weighted(words.lexicon),
+            words.lm,
+            language=self.language,
+            guesser=words.guesser,
+            guessed=words.guessed,
+            decoder=decoder.updated(_PHONE_DECODER if self.language == TIMIT_PHONES else {}),
+            projection=trainer.space.projection,
+            unadapted=recipe.unadapted,
+            basis=recipe.basis,
+            pause_odds=usage.pause_odds(),
+            hears_noise=words.noise_marks >= _NOISE_MARKS,
+            training=record,
+        )

@@ -62,7 +62,7 @@ def decorrelate(trainer: Trainer) -> None:
     )
     turn = projections.mllt(mixtures, trainer.sum(spread), moments).astype(np.float32)
     trainer.model = replace(model, mixtures=replace(mixtures, means=mixtures.means @ turn.T))
-    trainer.move_to(Space(turn @ trainer.space.projection))
+    trainer.move_to(Space(turn @ np.asarray(trainer.space.projection)))
 
 
 def _by_speaker(shard: Shard, trainer: Trainer, sizes: Counter[str]) -> list:

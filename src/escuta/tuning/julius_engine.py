@@ -20,7 +20,8 @@ from escuta.files import PathLike
 from escuta.options import DecoderOptions
 from escuta.parallel import ordered_map
 from escuta.scoring import Score, score
-from escuta.text import words
+from escuta.scoring.rates import scored_words
+from escuta.text import NO_LANGUAGE
 from escuta.tuning.space import Values
 from escuta.tuning.trials import Outcome
 
@@ -111,10 +112,12 @@ class JuliusEngine:
         rate = int(stated[1]) if (stated := _RATE_LINE.search(banner)) else 16000
         self._utterances, self._seconds = sample.utterances + held_out.utterances, list[float]()
         for k, utterance in enumerate(self._utterances):
-            audio = read_audio(utterance.audio, channel).resampled(rate)
+            audio = read_audio(utterance.audio, channel, utterance.span).resampled(rate)
             soundfile.write(folder / f"{k}.wav", audio.samples.clip(-1, 1), rate, "PCM_16")
             self._seconds.append(audio.seconds)
-        self.words = [len(words(utterance.text or "")) for utterance in sample.utterances]
+        self.words = [
+            len(scored_words(utterance.text or "", NO_LANGUAGE)) for utterance in sample.utterances
+        ]
         self.durations = self._seconds[: len(self.words)]
 
     def identity(self) -> Any:
@@ -160,7 +163,7 @@ class JuliusEngine:
         ):
             listing.write("".join(f"{self._folder / f'{k}.wav'}\n" for k in numbers))
             listing.flush()
-            command = [
+            command: list[Any] = [
                 self._program,
                 "-C",
                 self.jconf,
@@ -172,7 +175,7 @@ class JuliusEngine:
             command += [item for line in julius_arguments(settings) for item in line]
             process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=output, stderr=output
-            )  # type: ignore[arg-type]
+            )
             timer = threading.Timer(limit, process.kill)
             timer.start()
             try:

@@ -18,8 +18,8 @@ from escuta.options import FIRST_PASS, DecoderOptions
 from escuta.parallel import ordered_map, timed
 from escuta.recognizer import Recognizer
 from escuta.scoring import Score, align_words
-from escuta.speakers import read_speakers
-from escuta.text import words
+from escuta.scoring.rates import scored_words
+from escuta.speakers import Reader
 from escuta.tuning import work as counted
 from escuta.tuning.space import Values
 from escuta.tuning.trials import Outcome
@@ -84,12 +84,15 @@ class OwnEngine:
             dataclasses.asdict(recognizer.options),
         )
         recognizer.warm_up()
-        speakers = read_speakers(sample, recognizer.model.features, channel, jobs)
+        speakers = Reader(recognizer.model.features, cut=False).speakers(sample, channel, jobs)
         # Speakers' transforms are estimated here, once.
         found = {p.recording.utterance.id: p for p in recognizer.adapted(speakers, jobs)}
         self._prepared = [found[u.id] for u in sample.utterances if u.id in found]
         self._features = [prepared.features() for prepared in self._prepared]
-        self._said = [words(p.recording.utterance.text or "") for p in self._prepared]
+        self._said = [
+            scored_words(p.recording.utterance.text or "", recognizer.model.language)
+            for p in self._prepared
+        ]
         self.words = [len(said) for said in self._said]
         self.durations = [prepared.recording.seconds for prepared in self._prepared]
         # Every candidate reads the scores in the same order, so evicting would leave none to reuse.
@@ -162,15 +165,15 @@ class OwnEngine:
         trellis, work = self._trellises.get((u, _first_pass_key(options)), search)
         scores = (tables or [table()])[0] if options.second_pass == "stack" else None
         decoded = self._decoder.second_pass(trellis, scores, options)
-        spellings = self._decoder.vocabulary.spellings
-        heard = words(" ".join(spellings[step.label] for step in decoded.sentences[0].steps))
+        text = " ".join(self._decoder.vocabulary.spell(decoded.sentences[0].steps))
+        heard = scored_words(text, self._recognizer.model.language)
         work = work | self._scoring_work(frames, options)
         work |= counted.second_pass_work(frames, trellis, decoded, options)
         errors = sum(said != got for said, got in align_words(self._said[u], heard))
         return errors, self.calibration.seconds(work, duration)
 
     def _scores(self, u: int, frames: int, options: DecoderOptions) -> np.ndarray:
-        mixtures = self._recognizer.listener.mixtures(self._prepared[u].transform is not None)
+        mixtures = self._recognizer.model.mixtures(self._prepared[u].transform is not None)
         return score_states(mixtures, self._features[u][:frames], options.top_gaussians)
 
     def _scoring_work(self, frames: int, options: DecoderOptions) -> Work:
@@ -214,7 +217,7 @@ class OwnEngine:
         listener, options, features = self._recognizer.listener, DecoderOptions(), self._features[u]
         decoded = self._decoder.decode([self._scores(u, len(features), options)], options)
         mixtures, start = (
-            listener.mixtures(self._prepared[u].transform is not None),
+            listener.model.mixtures(self._prepared[u].transform is not None),
             time.thread_time(),
         )
         listener.transcript(decoded, features, mixtures, self.durations[u])

@@ -5,14 +5,14 @@ import hashlib
 import json
 import math
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import tomli_w
 
-from escuta.corpus import Corpus, SpeakerFrom, read_corpus
+from escuta.audio import read_audio
+from escuta.corpus import Corpus, Source, SpeakerFrom, read_corpus
 from escuta.errors import EscutaError, log
 from escuta.files import PathLike
 from escuta.model import Model
@@ -29,7 +29,6 @@ from escuta.tuning.space import Space, Values, find_space
 from escuta.tuning.trials import Engine, Objective, Trial, front
 from escuta.tuning.work import UNITS
 
-Source = Corpus | PathLike | Sequence[PathLike]
 _BUDGET = ("candidates", "generations", "minutes", "cache_mb")  # may change when a run resumes
 
 
@@ -111,9 +110,11 @@ def tune(
         raise EscutaError("Julius takes its model from the jconf, and its time is measured")
     check_folder(output)
 
+    recognizer = None if jconf else model if isinstance(model, Recognizer) else Recognizer(model)
+    read = recognizer.model.read_corpus if recognizer else read_corpus
     sources = [
-        c if isinstance(c, Corpus) else read_corpus(c, speaker_from=speaker_from, encoding=encoding)
-        for c in ([corpus] if held_out is None else [corpus, held_out])
+        read(source, speaker_from=speaker_from, encoding=encoding)
+        for source in ([corpus] if held_out is None else [corpus, held_out])
     ]
     parts = hold_back(sources[0], options.seed) if held_out is None else sources
     sample, held = (
@@ -122,20 +123,27 @@ def tune(
             parts, (options.sample_minutes, options.held_out_minutes), strict=True
         )
     )
-    if {u.audio.resolve() for u in sample.utterances} & {
-        u.audio.resolve() for u in held.utterances
+    if {(u.audio.resolve(), u.span) for u in sample.utterances} & {
+        (u.audio.resolve(), u.span) for u in held.utterances
     }:
         raise EscutaError("the held-out corpus shares recordings with the one to tune on")
     log.info(f"Tuning on {sample.summary()}; holding out {len(held.utterances)} utterance(s).")
 
     engine: Engine
     with tempfile.TemporaryDirectory(prefix="escuta-") as scratch, one_blas_thread:
-        if jconf is None:
-            recognizer = model if isinstance(model, Recognizer) else Recognizer(model)
+        if recognizer:
             engine = OwnEngine(recognizer, sample, held, options.cache_mb * 2**20, channel, jobs)
         else:
             engine = JuliusEngine(
-                julius, jconf, sample, held, Path(scratch), options.timeout, encoding, channel, jobs
+                julius,
+                jconf or "",
+                sample,
+                held,
+                Path(scratch),
+                options.timeout,
+                encoding,
+                channel,
+                jobs,
             )
         for bound in ("low", "high"):  # a space that the engine cannot take fails before any work
             engine.settings(
@@ -169,8 +177,10 @@ def _identity(
     engine: Engine, sample: Corpus, space: Space, options: TuningOptions, alpha: object
 ) -> dict[str, Any]:
     speech = hashlib.sha256()
-    for utterance in sample.utterances:
-        speech.update(repr((utterance.id, utterance.text)).encode() + utterance.audio.read_bytes())
+    for u in sample.utterances:
+        speech.update(
+            repr((u.id, u.text)).encode() + read_audio(u.audio, None, u.span).samples.tobytes()
+        )
     steering = {k: v for k, v in dataclasses.asdict(options).items() if k not in _BUDGET}
     described = {"corpus": speech.hexdigest(), "space": dataclasses.asdict(space), "alpha": alpha}
     return {**engine.identity(), **described, **steering}

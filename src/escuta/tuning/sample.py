@@ -44,7 +44,7 @@ def balanced_sample(corpus: Corpus, minutes: float, seed: int, channel: int | No
             del seconds[speaker]
             continue
         try:
-            length = read_audio(utterance.audio, channel).seconds
+            length = read_audio(utterance.audio, channel, utterance.span).seconds
         except EscutaError as error:
             corpus.fail(str(error))
             continue

@@ -133,7 +133,8 @@ def _gene(path: PathLike, name: str, entry: list | dict) -> Gene:
     keys = entry.keys() - {"also", "log"}
     if keys not in ({"low", "high"}, {"choices"}) or not all(isinstance(x, list) for x in lists):
         raise EscutaError(f"{path}: {name} needs either low and high, or a list of choices")
-    gene = Gene(name, **(entry | {"choices": tuple(lists[0]), "also": tuple(map(str, lists[1]))}))
+    low, high, log = entry.get("low", 0), entry.get("high", 0), bool(entry.get("log"))
+    gene = Gene(name, low, high, log, tuple(lists[0]), tuple(map(str, lists[1])))
     for value in gene.choices or (gene.low, gene.high):
         checked = DecoderOptions().updated(dict.fromkeys((name, *gene.also), value), path)
     if not gene.choices:

@@ -73,7 +73,7 @@ def fit_prices(timings: Sequence[tuple[Work, float]]) -> dict[str, float]:
         [[work[name] / max(seconds, 1e-6) for name in names] for work, seconds in timings]
     )
     scale = counts.max(axis=0).clip(1e-30)
-    prices, free = np.zeros(len(names)), counts.any(axis=0)
+    prices, free = np.zeros(len(names)), np.array(counts.any(axis=0))
     while free.any():
         prices[:] = 0
         prices[free] = np.linalg.lstsq((counts / scale)[:, free], np.ones(len(counts)))[0]

@@ -1,0 +1,175 @@
+"""Audio and its transcript in, `Alignment` out."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache, partial
+from itertools import pairwise
+
+import numpy as np
+
+from escuta.acoustic.model import SPN
+from escuta.adaptation.fmllr import identity
+from escuta.adaptation.unsupervised import PAUSE_WEIGHT, Labelled
+from escuta.alignment.long import WINDOW_WORDS, Cutter, Stretch
+from escuta.alignment.script import Script
+from escuta.alignment.tolerant import LOST, Frames, TolerantAligner
+from escuta.alignment.transcript_graph import Phones
+from escuta.corpus import Corpus, Utterance
+from escuta.errors import EscutaError
+from escuta.features import vectors
+from escuta.lexicon import Lexicon
+from escuta.lexicon.entries import Syllable
+from escuta.lexicon.ipa import ipa_names
+from escuta.model import Model
+from escuta.parallel import Progress, no_progress, one_blas_thread, ordered_map
+from escuta.speaker_transforms import Prepared, adapted
+from escuta.speakers import Reader, Recording
+from escuta.text import tokens
+from escuta.transcript import Alignment
+
+
+class ForcedAligner:
+    """With `ipa`, ARPAbet phones are shown in IPA. With `syllables`, words list theirs."""
+
+    def __init__(
+        self, model: Model, *, adapt: bool = True, ipa: bool = False, syllables: bool = False
+    ) -> None:
+        self.model, self._passes = model, int(adapt)
+        self.guessed, self.guess_counts = Lexicon(), Counter[str]()
+        self._reader, self._known = Reader(model.features), dict[str, list[Phones]]()
+        self._aligner = cache(
+            lambda adapted: TolerantAligner(
+                replace(model.acoustic, mixtures=model.mixtures(adapted))
+            )
+        )
+        by_rules, phones = (
+            bool(model.guesser and model.guesser.method == "pt-BR rules"),
+            model.acoustic.phones,
+        )
+        shown = ipa_names(phones[SPN + 1 :]) if ipa and not by_rules else {}
+        if shown is None:
+            raise EscutaError("--ipa knows only ARPAbet and the built-in Portuguese phones")
+        if syllables and not by_rules:
+            raise EscutaError("--syllables needs a model that uses the built-in Portuguese G2P")
+        self._names = {k: shown.get(phone, phone) for k, phone in enumerate(phones)}
+        self._with_syllables = syllables
+
+    def corpus(
+        self,
+        corpus: Corpus,
+        channel: int | None,
+        jobs: int | None,
+        progress: Progress = no_progress,
+    ) -> Iterator[tuple[Utterance, Alignment]]:
+        """Yield each utterance as it is done. Unreadable files join the corpus's failures."""
+        progress("Aligning", 0, len(corpus.utterances))
+        for done, result in enumerate(
+            self.recordings(self._reader.speakers(corpus, channel, jobs), jobs), 1
+        ):
+            progress("Aligning", done, len(corpus.utterances))
+            yield result
+
+    def recordings(
+        self, groups: Iterable[list[Recording]], jobs: int | None
+    ) -> Iterator[tuple[Utterance, Alignment]]:
+        scripts: dict[str, Script] = {}
+        wanted: dict[tuple[str, int], list[int]] = {}  # the words of each stretch under way
+
+        def align(prepared: Prepared) -> Frames:
+            recording = prepared.recording
+            known = scripts[recording.utterance.id].pronunciations
+            words = [known[k] for k in wanted[recording.utterance.id, recording.offset]]
+            return self._aligner(prepared.transform is not None).align(words, prepared.features())
+
+        def label(prepared: Prepared) -> Labelled:
+            frames, plain = align(prepared), prepared.plain()
+            weight = np.where(frames.word >= 0, 1, PAUSE_WEIGHT * (frames.word != LOST))
+            return Labelled(
+                plain, identity(plain.shape[1]), frames.state, weight.astype(np.float32)
+            )
+
+        with one_blas_thread:
+            stretches = self._stretches(groups, scripts, wanted)
+            prepared = adapted(self.model, label, stretches, self._passes, jobs)
+            for piece, frames in ordered_map(lambda p: (p.recording, align(p)), prepared, jobs):
+                name, seconds = piece.utterance.id, self.model.features.seconds
+                times = [round(seconds(piece.offset + k), 4) for k in range(len(frames.word) + 1)]
+                if piece.last:
+                    times[-1] = round(self._start(piece) + piece.seconds, 6)
+                scripts[name].record(
+                    frames, wanted.pop((name, piece.offset)), times, self._names, self._syllables
+                )
+                if piece.last:
+                    yield piece.utterance, scripts.pop(name).result(times[-1])
+
+    def _start(self, piece: Recording) -> float:
+        return piece.offset * self.model.features.shift / self.model.features.sample_rate
+
+    def _stretches(
+        self, groups: Iterable[list[Recording]], scripts: dict[str, Script], wanted: dict
+    ) -> Iterator[list[Recording]]:
+        """Recut the pieces of long recordings at places that are known in the transcript too."""
+        model = self.model
+        for group in groups:
+            result = []
+            for piece in group:
+                utterance = piece.utterance
+                if piece.offset == 0:
+                    said = tokens(utterance.text or "", model.lexicon, model.language)
+                    known = scripts.setdefault(
+                        utterance.id, Script(said, self._pronounce)
+                    ).pronunciations
+                    cutter = Cutter(
+                        self._aligner(False), partial(vectors, projection=model.projection), known
+                    )
+                if (
+                    piece.offset == 0
+                    and piece.last
+                    and (len(known) < WINDOW_WORDS or not len(piece.cepstra))
+                ):
+                    found = [Stretch(0, piece.cepstra, list(range(len(known))))]
+                else:
+                    found = list(cutter.feed(piece.cepstra, piece.last))
+                for stretch, following in pairwise([*found, None]):
+                    assert stretch is not None
+                    cut = replace(
+                        piece,
+                        cepstra=stretch.cepstra,
+                        offset=stretch.offset,
+                        has_speech=bool(stretch.words),
+                    )
+                    last = piece.last and following is None
+                    end = (
+                        self._start(piece) + piece.seconds
+                        if last
+                        else self._start(replace(cut, offset=cut.offset + len(cut.cepstra)))
+                    )
+                    wanted[utterance.id, stretch.offset] = stretch.words
+                    result.append(replace(cut, seconds=end - self._start(cut), last=last))
+            yield result
+
+    def _pronounce(self, word: str) -> list[Phones]:
+        model = self.model
+        if word not in self._known:
+            if (
+                word not in model.lexicon
+                and model.guesser
+                and (guess := model.guesser(word, model.acoustic.phones))
+            ):
+                self.guessed.add(word, guess)
+            variants = model.lexicon.get(word) or self.guessed.get(word, [])
+            ids = model.acoustic.phone_ids
+            self._known[word] = [
+                tuple(ids[phone] for phone in variant) for variant in variants
+            ] or [(SPN,)]
+        if word in self.guessed:
+            self.guess_counts[word] += 1
+        return self._known[word]
+
+    def _syllables(self, word: str, phones: tuple[str, ...]) -> list[Syllable]:
+        """None if the user's lexicon gave the word other phones than the rules do."""
+        if not (self._with_syllables and self.model.guesser):
+            return []
+        parts = self.model.guesser.syllables(word)
+        return parts if sum(len(part.phones) for part in parts) == len(phones) else []

@@ -1,0 +1,150 @@
+"""Alignment that survives a wrong transcript.
+
+Beside the words there is a model of speech in general. It scores less than the right words and
+more than wrong ones, so it takes the speech that the transcript lacks, and words may be skipped
+from it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from escuta.acoustic.mixtures import Mixtures
+from escuta.acoustic.model import AcousticModel
+from escuta.acoustic.scorer import score_path, score_states
+from escuta.acoustic.tree import state_classes
+from escuta.alignment.aligner import BEAM, Aligner
+from escuta.alignment.transcript_graph import ENTER_LOST, NO_WORD, Phones, transcript_graph
+
+LOST = -2  # in place of a word, for frames that the transcript does not account for
+BACKGROUND_OFFSET = 0.0  # added to its score in each frame
+_TOLERANT_BEAM = 260.0
+_FRAMES_A_PHONE = 4, 16  # between these, words are taken to be those of the speech in their place
+
+Ends = Literal["closed", "open", "anywhere"]
+"""Whether a path must take all the words; may stop early; or may also start at any of them."""
+
+
+class Frames(NamedTuple):
+    """What each frame was aligned with."""
+
+    word: np.ndarray  # its index, NO_WORD or LOST
+    phone: np.ndarray
+    segment: np.ndarray  # changes wherever a phone starts
+    state: np.ndarray
+    gain: np.ndarray  # its log-likelihood over that of speech in general
+
+
+def general_speech(model: AcousticModel) -> Mixtures:
+    """One state, with a Gaussian for each state of each phone, whatever its context."""
+    mixtures = model.mixtures
+    _, group = np.unique(
+        state_classes(model.tree, mixtures.states)[mixtures.owner], return_inverse=True
+    )
+    weights = mixtures.weights * mixtures.sizes[mixtures.owner]
+    totals = np.bincount(group, weights)[:, None]
+    means, squares = (
+        np.array([np.bincount(group, weights * column) for column in values.T]).T / totals
+        for values in (mixtures.means, mixtures.variances + mixtures.means.astype(float) ** 2)
+    )
+    shares = np.full(len(means), np.exp(BACKGROUND_OFFSET) / len(means))
+    return Mixtures(
+        np.array([0, len(means)]),
+        *(a.astype(np.float32) for a in (shares, means, squares - means**2)),
+    )
+
+
+class TolerantAligner:
+    def __init__(self, model: AcousticModel) -> None:
+        self.model, self._background = model, general_speech(model)
+        # The background joins the model as one more phone, of one state.
+        mixtures, loop = model.mixtures, np.zeros_like(model.transitions[:1])
+        loop[0, 0, 1], loop[0, 1, 1:3] = 1.0, (0.9, 0.1)
+        parts = zip(
+            *((m.weights, m.means, m.variances) for m in (mixtures, self._background)), strict=True
+        )
+        first = np.r_[mixtures.first, mixtures.first[-1] + self._background.first[-1]]
+        self._extended = replace(
+            model,
+            phones=(*model.phones, ""),
+            lengths=np.r_[model.lengths, 1],
+            transitions=np.r_[model.transitions, loop],
+            tree=model.tree._replace(
+                roots=np.pad(model.tree.roots, ((0, 1), (0, 0)), constant_values=~mixtures.states)
+            ),
+            mixtures=Mixtures(first, *map(np.concatenate, parts)),
+        )
+
+    def align(self, words: Sequence[Sequence[Phones]], features: np.ndarray) -> Frames:
+        """Always answers. The plain alignment, far quicker, stands unless it fits badly."""
+        plain = self._search(words, features, None)
+        if plain is not None:
+            fallen = np.cumsum(np.r_[0, plain.gain])
+            if (np.maximum.accumulate(fallen) - fallen).max() < -0.7 * ENTER_LOST:
+                return plain
+        return self._fill_in(words, features, self.loosely(words, features, "closed"))
+
+    def loosely(
+        self, words: Sequence[Sequence[Phones]], features: np.ndarray, ends: Ends
+    ) -> Frames:
+        none = np.zeros(len(features), np.int32)
+        return self._search(words, features, ends) or Frames(
+            none + LOST, none, none, none, 0.0 * none
+        )
+
+    def _search(
+        self, words: Sequence[Sequence[Phones]], features: np.ndarray, ends: Ends | None
+    ) -> Frames | None:
+        lost = len(self.model.phones)
+        transcript = transcript_graph(words, lost=lost if ends else None)
+        aligner = Aligner.build(transcript, self._extended)
+        phone, graph = transcript.phones.phone[aligner.states.edge], aligner.graph
+        if ends in ("open", "anywhere"):
+            graph = graph._replace(final=np.zeros_like(graph.final))
+        if ends == "anywhere":
+            graph = graph._replace(
+                initial=np.where(phone[: len(graph.column)] == lost, 0.0, -np.inf)
+            )
+        beam = {None: BEAM, "anywhere": BEAM}.get(ends, _TOLERANT_BEAM)  # type: ignore[arg-type]
+        path = replace(aligner, graph=graph).best_path(features, beam, exhaust=bool(ends))
+        if path is None:
+            return None
+        nodes, depth = path.states, aligner.states.depth[path.states]
+        word = np.where(phone[nodes] == lost, LOST, transcript.word[aligner.states.edge[nodes]])
+        edge = aligner.states.edge[nodes]
+        starts = np.r_[True, (edge[1:] != edge[:-1]) | (depth[1:] < depth[:-1])]
+        state = graph.column[nodes]
+        gain = (
+            score_path(self._extended.mixtures, features, state)
+            - score_states(self._background, features)[:, 0]
+        )
+        return Frames(word, phone[nodes], np.cumsum(starts), np.where(word == LOST, 0, state), gain)
+
+    def _fill_in(
+        self, words: Sequence[Sequence[Phones]], features: np.ndarray, frames: Frames
+    ) -> Frames:
+        """Where skipped words and unexplained speech coincide, the words were only said oddly."""
+        spoken = np.flatnonzero(frames.word >= 0)
+        places, indices = (
+            np.r_[-1, spoken, len(features)],
+            np.r_[-1, frames.word[spoken], len(words)],
+        )
+        for k in np.flatnonzero(np.diff(indices) > 1):
+            gap, skipped = (
+                slice(places[k] + 1, places[k + 1]),
+                words[indices[k] + 1 : indices[k + 1]],
+            )
+            pace = np.count_nonzero(frames.word[gap] == LOST) / sum(
+                len(word[0]) for word in skipped
+            )
+            if _FRAMES_A_PHONE[0] <= pace <= _FRAMES_A_PHONE[1]:
+                graph = self._search(skipped, features[gap], None)
+                if graph is not None:
+                    word = np.where(graph.word == NO_WORD, NO_WORD, graph.word + indices[k] + 1)
+                    for whole, part in zip(
+                        frames, graph._replace(word=word, segment=-graph.segment), strict=True
+                    ):
+                        whole[gap] = part
+        return frames

@@ -1,0 +1,81 @@
+"""One file of named arrays that maps into memory: a line of JSON, then the raw data."""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from escuta.errors import EscutaError
+from escuta.files import PathLike, replacing
+
+MAGIC = b"escuta arrays\n"
+FORMAT_VERSION = 1
+
+_ALIGNMENT = 64
+_TYPES = ("<f2", "<f4", "<f8", "<u2", "<i4", "|b1")
+
+
+def write_arrays(path: PathLike, kind: str, notes: Any, arrays: Mapping[str, np.ndarray]) -> None:
+    layout = {name: [array.dtype.str, array.shape] for name, array in arrays.items()}
+    header = {"format": FORMAT_VERSION, "kind": kind, "arrays": layout, "notes": notes}
+    with replacing(path) as stream:
+        size = stream.write(MAGIC + json.dumps(header, ensure_ascii=False).encode() + b"\n")
+        for array in arrays.values():
+            size += stream.write(bytes(-size % _ALIGNMENT))
+            size += stream.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+
+
+def holds_arrays(path: PathLike) -> bool:
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as stream:
+        return stream.read(len(MAGIC)) == MAGIC
+
+
+def read_arrays(path: PathLike, kind: str) -> tuple[Any, dict[str, np.ndarray]]:
+    if not holds_arrays(path):
+        raise EscutaError(
+            f"{path}: not {kind} in Escuta's form"
+            if Path(path).exists()
+            else f"{path}: no such file"
+        )
+    with Path(path).open("rb") as stream:
+        stream.seek(len(MAGIC))
+        line, at = stream.readline(), stream.tell()
+    # Copy-on-write, since kernels would be compiled a second time for read-only arrays.
+    data, arrays = np.asarray(np.memmap(path, np.uint8, "c")), {}
+    try:
+        header = json.loads(line)
+        if header["format"] != FORMAT_VERSION:
+            raise EscutaError(f"{path}: its format is {header['format']}; upgrade Escuta")
+        if header["kind"] != kind:
+            raise EscutaError(f"{path}: this is {header['kind']}, not {kind}")
+        for name, (dtype, shape) in header["arrays"].items():
+            start = at + -at % _ALIGNMENT
+            at = start + np.dtype(_TYPES[_TYPES.index(dtype)]).itemsize * math.prod(map(int, shape))
+            if not start <= at <= len(data):
+                raise EscutaError(f"{path}: the file is truncated")
+            arrays[name] = data[start:at].view(dtype).reshape(shape)
+        return header["notes"], arrays
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        raise EscutaError(f"{path}: the file is damaged: {error!r}") from None
+
+
+def within(values: np.ndarray, low: int, high: int) -> bool:
+    return not values.size or bool(low <= values.min() and values.max() < high)
+
+
+def are_offsets(first: np.ndarray, total: int) -> bool:
+    """Whether `first` cuts `total` items into consecutive runs."""
+    ends = first.ndim == 1 and len(first) > 1 and first[0] == 0 and first[-1] == total
+    return bool(ends and (first[1:] >= first[:-1]).all())

@@ -1,0 +1,71 @@
+"""Praat's TextGrids."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from escuta.errors import EscutaError
+
+
+class Tier(NamedTuple):
+    name: str
+    entries: Sequence[tuple]  # each begins with text, start and end; a point has no end
+    points: bool = False
+
+
+def read_tiers(path: Path) -> list[Tier]:
+    """The tiers of a TextGrid in any of Praat's text forms, without their empty intervals."""
+    from praatio import textgrid
+    from praatio.utilities.errors import PraatioException
+
+    try:
+        grid = textgrid.openTextgrid(str(path), False, "silence", duplicateNamesMode="rename")
+    except UnicodeError:
+        raise EscutaError(f"{path}: save this TextGrid as UTF-8 or UTF-16") from None
+    except (PraatioException, OSError, ValueError, LookupError, AttributeError, TypeError) as error:
+        raise EscutaError(f"{path}: not readable as a TextGrid: {error}") from None
+    return [
+        Tier(
+            tier.name,
+            [(entry[-1], *entry[:-1]) for entry in tier.entries],
+            tier.tierType == "TextTier",
+        )
+        for tier in grid.tiers
+    ]
+
+
+def tiled(entries: Iterable[tuple], duration: float) -> Iterator[tuple[str, float, float]]:
+    """Intervals from 0 to `duration` with no gap, overlap or empty one; gaps have no text."""
+    at = 0.0
+    for text, start, end, *_ in entries:
+        start, end = max(start, at), min(end, duration)
+        if start < end:
+            if start > at:
+                yield "", at, start
+            yield text, start, end
+            at = end
+    if at < duration:
+        yield "", at, duration
+
+
+def textgrid_lines(tiers: Sequence[Tier], duration: float) -> Iterator[str]:
+    """The long text form. It is written as it goes, since a tier can have a million intervals."""
+    yield 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n'
+    yield f"xmin = 0\nxmax = {duration}\ntiers? <exists>\nsize = {len(tiers)}\nitem []:\n"
+    for number, tier in enumerate(tiers, 1):
+        kind, items = ("TextTier", "points") if tier.points else ("IntervalTier", "intervals")
+        size = len(tier.entries) if tier.points else sum(1 for _ in tiled(tier.entries, duration))
+        yield f'    item [{number}]:\n        class = "{kind}"\n'
+        yield f"        name = {_quoted(tier.name)}\n"
+        yield f"        xmin = 0\n        xmax = {duration}\n        {items}: size = {size}\n"
+        fields = ("number", "mark") if tier.points else ("xmin", "xmax", "text")
+        for k, (text, *times) in enumerate(
+            tier.entries if tier.points else tiled(tier.entries, duration), 1
+        ):
+            yield f"        {items} [{k}]:\n"
+            for field, value in zip(fields, (*times, _quoted(text)), strict=True):
+                yield f"            {field} = {value}\n"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
