@@ -38,11 +38,7 @@ class ForcedAligner:
         self.model, self._passes = model, int(adapt)
         self.guessed, self.guess_counts = Lexicon(), Counter[str]()
         self._reader, self._known = Reader(model.features), dict[str, list[Phones]]()
-        self._aligner = cache(
-            lambda adapted: TolerantAligner(
-                replace(model.acoustic, mixtures=model.mixtures(adapted))
-            )
-        )
+        self._aligner = cache(partial(_tolerant, model))
         by_rules, phones = (
             bool(model.guesser and model.guesser.method == "pt-BR rules"),
             model.acoustic.phones,
@@ -84,9 +80,10 @@ class ForcedAligner:
 
         def label(prepared: Prepared) -> Labelled:
             frames, plain = align(prepared), prepared.plain()
-            weight = np.where(frames.word >= 0, 1, PAUSE_WEIGHT * (frames.word != LOST))
+            known = (frames.word != LOST) & (frames.state < self.model.acoustic.mixtures.states)
+            weight = known * np.where(frames.word >= 0, 1, PAUSE_WEIGHT)
             return Labelled(
-                plain, identity(plain.shape[1]), frames.state, weight.astype(np.float32)
+                plain, identity(plain.shape[1]), known * frames.state, weight.astype(np.float32)
             )
 
         with one_blas_thread:
@@ -173,3 +170,9 @@ class ForcedAligner:
             return []
         parts = self.model.guesser.syllables(word)
         return parts if sum(len(part.phones) for part in parts) == len(phones) else []
+
+
+def _tolerant(model: Model, adapted: bool) -> TolerantAligner:
+    return TolerantAligner(
+        replace(model.acoustic, mixtures=model.mixtures(adapted)), model.hears_noise
+    )

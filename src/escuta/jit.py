@@ -51,6 +51,13 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, _nrt=False, **wrappers, **_FLAGS)(function)
 
 
+def resized(records: np.ndarray, size: int) -> np.ndarray:
+    """More room for a kernel that has filled its table."""
+    out = np.empty(size, records.dtype)
+    out.view(np.uint8)[: records.nbytes] = records.view(np.uint8)  # NumPy copies records slowly
+    return out
+
+
 def _stamped(function: Callable[..., Any]) -> Callable[..., Any]:
     # Numba watches only the kernel's own file, but names the cache entry after the function.
     function.__qualname__ += "_" + source_digest(_SOURCE_ROOT, function.__module__)

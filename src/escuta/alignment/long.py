@@ -1,7 +1,7 @@
 """Cutting a long recording and its transcript into stretches that can be aligned apart.
 
-A window of audio is aligned with the next words, and cut only where several words in a row fit.
-What follows the last cut starts the next window, so memory does not depend on the length.
+Runs of the coming words are sought in a window of audio, and it is cut only at those. What
+follows the last cut starts the next window, so memory does not depend on the length.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -9,17 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from escuta.alignment.tolerant import LOST, Frames, TolerantAligner
+from escuta.alignment.tolerant import LOST, TolerantAligner
 from escuta.alignment.transcript_graph import Phones
 
-WINDOW_FRAMES = 6000
+WINDOW_FRAMES = 9000
 WINDOW_WORDS = 400
-SEARCH_FRAMES, SEARCH_WORDS = 1500, 3000  # when the window's words are not found in it
-_UNSETTLED_FRAMES = 600  # at a window's end, where the path may still change
+SEARCH_WORDS = 4000  # when none of the window's words is found in it
+_UNSETTLED_FRAMES = 300  # at a window's end, where the path may still change
 _SHORTEST, _LONGEST = 400, 2000  # frames of a stretch
-_RUN_WORDS, _SEARCH_RUN_WORDS = 5, 9
+_RUN_WORDS = 4
+_SKIP_COST, _MOST_SKIP_COST = 0.03, 9.0  # in words of a run: a far jump needs a long one
 _MARGIN_FRAMES = 30
-_RETRIED_WORDS = 40  # a longer run of skipped words is not offered to the final alignment
+_FASTEST_WORD = 15  # frames, on average
+_RETRIED_WORDS = 40
 
 
 class Stretch(NamedTuple):
@@ -32,6 +34,18 @@ class _Cut(NamedTuple):
     frame: int
     word: int  # the first after it
     pause: int  # frames
+
+
+class _Run(NamedTuple):
+    """Words that follow each other in both the text and the audio."""
+
+    first: int
+    starts: np.ndarray
+    ends: np.ndarray
+
+    @property
+    def after(self) -> int:
+        return self.first + len(self.starts)
 
 
 class Cutter:
@@ -49,63 +63,68 @@ class Cutter:
         held = np.concatenate([*self._held, cepstra])
         while len(held) > WINDOW_FRAMES or (last and len(held)):
             window, final = held[:WINDOW_FRAMES], last and len(held) <= WINDOW_FRAMES
-            cuts, heard = self._cuts(self._to_vectors(window), final)
-            frame = word = 0
-            for cut in cuts:
-                chosen = [self._word + k for k in _worth_trying(heard, word, cut.word)]
-                yield Stretch(self._offset + frame, window[frame : cut.frame].copy(), chosen)
+            runs, frame, word = self._runs(self._to_vectors(window)), 0, 0
+            settled = len(window) - (_SHORTEST if final else _UNSETTLED_FRAMES)
+            cuts = _spaced(
+                [place for run in runs for place in _places(run) if 0 < place.frame < settled]
+            )
+            if final and not (runs and runs[-1].after == WINDOW_WORDS and cuts):
+                cuts.append(_Cut(len(window), len(self._words) - self._word, 0))
+            # With no run to trust, move on by half a window, and past no word.
+            for cut in cuts or [_Cut(len(window) // 2, 0, 0)]:
+                chosen = _worth_trying(runs, range(word, cut.word), cut.frame - frame)
+                yield Stretch(
+                    self._offset + frame,
+                    window[frame : cut.frame].copy(),
+                    [self._word + k for k in chosen],
+                )
                 frame, word = cut.frame, cut.word
             held, self._offset, self._word = held[frame:], self._offset + frame, self._word + word
         self._held = [held]
 
-    def _cuts(self, features: np.ndarray, final: bool) -> tuple[list[_Cut], np.ndarray]:
-        """Where to cut this window, and which of the coming words it has."""
-        coming = self._words[self._word : self._word + SEARCH_WORDS]
-        frames = self._aligner.loosely(coming[:WINDOW_WORDS], features, "open")
-        settled = len(features) - (0 if final else _UNSETTLED_FRAMES)
-        places = _places(frames, min(_RUN_WORDS, len(coming)), settled)
-        lost = np.flatnonzero(frames.word == LOST)
-        if not places and len(lost) > SEARCH_FRAMES // 3 and len(coming) > _SEARCH_RUN_WORDS:
-            opening = features[: lost[0] + SEARCH_FRAMES]
-            found = self._aligner.loosely(coming, opening, "anywhere")
-            if far := _places(found, _SEARCH_RUN_WORDS, len(opening) - _MARGIN_FRAMES):
-                # Only the first, and early: the next window aligns from there with full care.
-                start = far[0]
-                if start.word > 0:
-                    return [start._replace(frame=max(start.frame, 1))], np.zeros(len(coming), bool)
-        heard = np.isin(np.arange(len(coming)), frames.word)
-        if final:
-            ending = _Cut(len(features), len(coming), 0)
-            return [
-                *_spaced([p for p in places if p.frame < len(features) - _SHORTEST]),
-                ending,
-            ], heard
-        return _spaced(places) or [_halfway(frames)], heard
+    def _runs(self, features: np.ndarray) -> list[_Run]:
+        coming, runs = self._words[self._word : self._word + SEARCH_WORDS], list[_Run]()
+        for count in sorted({min(len(coming), WINDOW_WORDS), len(coming)} - {0}):
+            heard = self._aligner.spot(coming[:count], features)
+            runs = _in_order(_found_runs(heard), min(_RUN_WORDS, len(coming)))
+            if runs or np.count_nonzero(heard == LOST) < _SHORTEST:
+                break
+        return runs
 
 
-def _places(frames: Frames, run: int, settled: int) -> list[_Cut]:
-    """The gaps in and around each run of that many words with nothing lost or skipped."""
-    spoken = np.flatnonzero(frames.word >= 0)
-    words, first, count = np.unique(frames.word[spoken], return_index=True, return_counts=True)
-    starts, ends = spoken[first], spoken[first + count - 1] + 1
-    lost = np.r_[0, np.cumsum(frames.word == LOST)]
-    breaks = np.flatnonzero((np.diff(words) > 1) | (lost[starts[1:]] > lost[ends[:-1]])) + 1
-    places = []
-    for members in np.split(np.arange(len(words)), breaks):
-        if len(members) >= max(run, 1):
-            for k in (*members, members[-1] + 1):
-                low, high = (
-                    ends[k - 1] if k else 0,
-                    starts[k] if k < len(words) else len(frames.word),
-                )
-                if k == members[0]:
-                    place = max((low + high) // 2, high - _MARGIN_FRAMES), words[k], 0
-                elif k > members[-1]:
-                    place = min((low + high) // 2, low + _MARGIN_FRAMES), words[k - 1] + 1, 0
-                else:
-                    place = (low + high) // 2, words[k], high - low
-                places.append(_Cut(*map(int, place)))
-    return [place for place in places if place.frame < settled]
+def _found_runs(heard: np.ndarray) -> list[_Run]:
+    bounds = np.flatnonzero(np.r_[True, np.diff(heard) != 0, True])
+    marked = np.flatnonzero((heard[bounds[:-1]] >= 0) | (heard[bounds[:-1]] == LOST))
+    words, starts, ends = heard[bounds[marked]], bounds[marked], bounds[marked + 1]
+    groups = np.split(np.arange(len(words)), np.flatnonzero(np.diff(words) != 1) + 1)
+    return [
+        _Run(int(words[k[0]]), starts[k], ends[k]) for k in groups if len(k) and words[k[0]] >= 0
+    ]
+
+
+def _in_order(runs: list[_Run], least: int) -> list[_Run]:
+    """The chain of long enough runs, in the order of the text, that has the most words."""
+    chains: list[tuple[float, int, list[_Run]]] = [(0.0, 0, [])]  # worth, the next word, runs
+    for run in (run for run in runs if len(run.starts) >= least):
+        worth, _, chain = max(
+            (
+                (worth - min(_SKIP_COST * (run.first - after), _MOST_SKIP_COST), after, chain)
+                for worth, after, chain in chains
+                if after <= run.first
+            ),
+            key=lambda option: option[0],
+        )
+        chains.append((worth + len(run.starts), run.after, [*chain, run]))
+    return max(chains, key=lambda option: option[0])[2]
+
+
+def _places(run: _Run) -> Iterator[_Cut]:
+    """Its inner gaps, but for those beside its end words, which may have matched by chance."""
+    for k in range(2, len(run.starts) - 1):
+        low, high = int(run.ends[k - 1]), int(run.starts[k])
+        yield _Cut(min((low + high) // 2, low + _LONGEST), run.first + k, high - low)
+    if len(run.starts) < _RUN_WORDS:  # the last words of the text
+        yield _Cut(int(run.ends[-1]) + _MARGIN_FRAMES, run.after, 0)
 
 
 def _spaced(places: list[_Cut]) -> list[_Cut]:
@@ -118,15 +137,13 @@ def _spaced(places: list[_Cut]) -> list[_Cut]:
             break  # the next window may offer a real pause
         cuts.append(best)
         frame = best.frame
-    return cuts or [place for place in places[-1:] if place.frame and place.word]
+    return cuts or places[-1:]
 
 
-def _halfway(frames: Frames) -> _Cut:
-    """With no run of words to trust, move on by half a window, and past no word."""
-    return _Cut(len(frames.word) // 2, 0, 0)
-
-
-def _worth_trying(heard: np.ndarray, low: int, high: int) -> list[int]:
-    indices = np.arange(low, high)
-    runs = np.split(indices, np.flatnonzero(np.diff(heard[low:high])) + 1)
-    return [int(k) for run in runs if len(run) <= _RETRIED_WORDS or heard[run[0]] for k in run]
+def _worth_trying(runs: list[_Run], words: range, frames: int) -> list[int]:
+    """All the words if they could fit; otherwise those in and near the runs."""
+    if len(words) <= frames // _FASTEST_WORD + _RETRIED_WORDS:
+        return list(words)
+    near = [(words.start, words.start), *((run.first, run.after) for run in runs)]
+    wanted = {k for low, high in near for k in range(low - _RETRIED_WORDS, high + _RETRIED_WORDS)}
+    return sorted(k for k in wanted if k in words)

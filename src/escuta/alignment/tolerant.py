@@ -7,24 +7,21 @@ from it.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from escuta.acoustic.mixtures import Mixtures
-from escuta.acoustic.model import AcousticModel
+from escuta.acoustic.model import SPN, AcousticModel
 from escuta.acoustic.scorer import score_path, score_states
 from escuta.acoustic.tree import state_classes
 from escuta.alignment.aligner import BEAM, Aligner
-from escuta.alignment.transcript_graph import ENTER_LOST, NO_WORD, Phones, transcript_graph
+from escuta.alignment.transcript_graph import ENTER_LOST, NO_WORD, Detours, Phones, transcript_graph
 
 LOST = -2  # in place of a word, for frames that the transcript does not account for
-BACKGROUND_OFFSET = 0.0  # added to its score in each frame
-_TOLERANT_BEAM = 260.0
+_SPOTTING_BEAM = 100.0
+_TOLERANT_BEAM = 1200.0  # a few words that match by chance must not end the path that waits
 _FRAMES_A_PHONE = 4, 16  # between these, words are taken to be those of the speech in their place
-
-Ends = Literal["closed", "open", "anywhere"]
-"""Whether a path must take all the words; may stop early; or may also start at any of them."""
 
 
 class Frames(NamedTuple):
@@ -33,7 +30,7 @@ class Frames(NamedTuple):
     word: np.ndarray  # its index, NO_WORD or LOST
     phone: np.ndarray
     segment: np.ndarray  # changes wherever a phone starts
-    state: np.ndarray
+    state: np.ndarray  # past the model's own for speech in general
     gain: np.ndarray  # its log-likelihood over that of speech in general
 
 
@@ -49,7 +46,7 @@ def general_speech(model: AcousticModel) -> Mixtures:
         np.array([np.bincount(group, weights * column) for column in values.T]).T / totals
         for values in (mixtures.means, mixtures.variances + mixtures.means.astype(float) ** 2)
     )
-    shares = np.full(len(means), np.exp(BACKGROUND_OFFSET) / len(means))
+    shares = np.full(len(means), 1 / len(means))
     return Mixtures(
         np.array([0, len(means)]),
         *(a.astype(np.float32) for a in (shares, means, squares - means**2)),
@@ -57,7 +54,8 @@ def general_speech(model: AcousticModel) -> Mixtures:
 
 
 class TolerantAligner:
-    def __init__(self, model: AcousticModel) -> None:
+    def __init__(self, model: AcousticModel, knows_noise: bool) -> None:
+        """Unless the model `knows_noise`, noise and unknown words sound like speech in general."""
         self.model, self._background = model, general_speech(model)
         # The background joins the model as one more phone, of one state.
         mixtures, loop = model.mixtures, np.zeros_like(model.transitions[:1])
@@ -66,14 +64,15 @@ class TolerantAligner:
             *((m.weights, m.means, m.variances) for m in (mixtures, self._background)), strict=True
         )
         first = np.r_[mixtures.first, mixtures.first[-1] + self._background.first[-1]]
+        roots = np.pad(model.tree.roots, ((0, 1), (0, 0)), constant_values=~mixtures.states)
+        if not knows_noise:
+            roots[SPN] = roots[-1]
         self._extended = replace(
             model,
             phones=(*model.phones, ""),
             lengths=np.r_[model.lengths, 1],
             transitions=np.r_[model.transitions, loop],
-            tree=model.tree._replace(
-                roots=np.pad(model.tree.roots, ((0, 1), (0, 0)), constant_values=~mixtures.states)
-            ),
+            tree=model.tree._replace(roots=roots),
             mixtures=Mixtures(first, *map(np.concatenate, parts)),
         )
 
@@ -84,31 +83,30 @@ class TolerantAligner:
             fallen = np.cumsum(np.r_[0, plain.gain])
             if (np.maximum.accumulate(fallen) - fallen).max() < -0.7 * ENTER_LOST:
                 return plain
-        return self._fill_in(words, features, self.loosely(words, features, "closed"))
-
-    def loosely(
-        self, words: Sequence[Sequence[Phones]], features: np.ndarray, ends: Ends
-    ) -> Frames:
+        frames = self._search(words, features, Detours(len(self.model.phones), in_order=True))
         none = np.zeros(len(features), np.int32)
-        return self._search(words, features, ends) or Frames(
-            none + LOST, none, none, none, 0.0 * none
+        return (
+            self._fill_in(words, features, frames)
+            if frames
+            else Frames(none + LOST, none, none, none, 0.0 * none)
         )
 
+    def spot(self, words: Sequence[Sequence[Phones]], features: np.ndarray) -> np.ndarray:
+        """Each frame's word, where runs of the words may come in any order, or not at all."""
+        frames = self._search(words, features, Detours(len(self.model.phones), in_order=False))
+        return frames.word if frames else np.full(len(features), LOST)
+
     def _search(
-        self, words: Sequence[Sequence[Phones]], features: np.ndarray, ends: Ends | None
+        self, words: Sequence[Sequence[Phones]], features: np.ndarray, detours: Detours | None
     ) -> Frames | None:
         lost = len(self.model.phones)
-        transcript = transcript_graph(words, lost=lost if ends else None)
+        transcript = transcript_graph(words, detours=detours)
         aligner = Aligner.build(transcript, self._extended)
         phone, graph = transcript.phones.phone[aligner.states.edge], aligner.graph
-        if ends in ("open", "anywhere"):
+        beam = BEAM if detours is None else _TOLERANT_BEAM if detours.in_order else _SPOTTING_BEAM
+        if detours and not detours.in_order:
             graph = graph._replace(final=np.zeros_like(graph.final))
-        if ends == "anywhere":
-            graph = graph._replace(
-                initial=np.where(phone[: len(graph.column)] == lost, 0.0, -np.inf)
-            )
-        beam = {None: BEAM, "anywhere": BEAM}.get(ends, _TOLERANT_BEAM)  # type: ignore[arg-type]
-        path = replace(aligner, graph=graph).best_path(features, beam, exhaust=bool(ends))
+        path = replace(aligner, graph=graph).best_path(features, beam, exhaust=bool(detours))
         if path is None:
             return None
         nodes, depth = path.states, aligner.states.depth[path.states]
@@ -120,7 +118,7 @@ class TolerantAligner:
             score_path(self._extended.mixtures, features, state)
             - score_states(self._background, features)[:, 0]
         )
-        return Frames(word, phone[nodes], np.cumsum(starts), np.where(word == LOST, 0, state), gain)
+        return Frames(word, phone[nodes], np.cumsum(starts), state, gain)
 
     def _fill_in(
         self, words: Sequence[Sequence[Phones]], features: np.ndarray, frames: Frames

@@ -16,6 +16,7 @@ NO_WORD = -1
 PAUSE_PROBABILITY = 0.15  # of a full pause between two words
 
 ENTER_LOST, SKIP_WORD = -70.0, -2.5  # log probabilities
+_LEAVE, _REJOIN, _DISTANCE = -30.0, -70.0, -0.002  # the last makes the nearest repeat win
 _LONGEST_SKIP = 64  # words in one step
 
 _START, _END = 0, 1
@@ -26,6 +27,13 @@ class TranscriptGraph(NamedTuple):
     contexts: np.ndarray  # of each edge, as `escuta.acoustic.tree` takes them
     word: np.ndarray  # which word of the sentence each edge is part of, or NO_WORD
     variant: np.ndarray  # ... and which of its pronunciations
+
+
+class Detours(NamedTuple):
+    """Lets a path leave the text in any gap, and come back in a later one or in any at all."""
+
+    phone: int  # that takes the frames meanwhile
+    in_order: bool
 
 
 class _Builder:
@@ -50,13 +58,12 @@ class _Builder:
 
 
 def transcript_graph(
-    words: Sequence[Sequence[Phones]], *, pauses: bool = True, lost: int | None = None
+    words: Sequence[Sequence[Phones]], *, pauses: bool = True, detours: Detours | None = None
 ) -> TranscriptGraph:
     """`words` has each word's pronunciations. Pauses may begin and end the sentence.
 
     Between words there may be a short pause, across which phones still see each other, or a full
     one, which is their context. Without `pauses` there is neither, and both ends have a pause.
-    With the phone `lost`, a path may leave the text in any gap, and come back in a later one.
     """
     graph = _Builder()
     for gap in range(len(words) + 1):
@@ -65,8 +72,8 @@ def transcript_graph(
         lasts = sorted({phones[-1] for phones in words[gap - 1]}) if gap else []
         firsts = sorted({phones[0] for phones in words[gap]}) if gap < len(words) else []
         _add_gap(graph, gap, lasts, firsts, pauses)
-        if lost is not None:
-            _add_detour(graph, gap, len(words), lasts, firsts, lost)
+        if detours is not None:
+            _add_detour(graph, gap, len(words), lasts, firsts, detours)
         if firsts:
             following = {phones[0] for phones in words[gap + 1]} if gap + 1 < len(words) else set()
             lefts = sorted({*lasts, SIL} if pauses or not lasts else lasts)
@@ -102,19 +109,24 @@ def _add_gap(graph: _Builder, gap: int, lasts: list[int], firsts: list[int], pau
 
 
 def _add_detour(
-    graph: _Builder, gap: int, words: int, lasts: list[int], firsts: list[int], phone: int
+    graph: _Builder, gap: int, words: int, lasts: list[int], firsts: list[int], detours: Detours
 ) -> None:
-    begin, end = graph.junction("lost", gap), graph.junction("found", gap)
-    graph.pause(begin, end, phone)
+    own = gap if detours.in_order else 0
+    begin, end = graph.junction("lost", own), graph.junction("found", own)
+    if own == gap:
+        graph.pause(begin, end, detours.phone)
+    # Out of order, the cost comes mostly on the way back, where the beam then cuts most returns.
+    leave, rejoin = (ENTER_LOST, 0.0) if detours.in_order else (_LEAVE, _REJOIN + _DISTANCE * gap)
     ends = [graph.junction("after", gap, last, SIL) for last in lasts] or [_START]
     for source in (*ends, graph.junction("paused", gap)):
-        graph.link(source, begin, math.exp(ENTER_LOST))
-    starts = [graph.junction("before", gap, SIL, first) for first in firsts] or [_END]
-    for target in (*starts, graph.junction("pause", gap)):
-        graph.link(end, target)
-    # Steps that double, so that a long skip takes few frames.
-    for step in (1 << k for k in range(_LONGEST_SKIP.bit_length()) if gap + (1 << k) <= words):
-        graph.link(end, graph.junction("lost", gap + step), math.exp(SKIP_WORD * step))
+        graph.link(source, begin, math.exp(leave))
+    for target in [graph.junction("before", gap, SIL, first) for first in firsts] or [_END]:
+        graph.link(end, target, math.exp(rejoin))
+    if detours.in_order:
+        graph.link(end, graph.junction("pause", gap))
+        # Steps that double, so that a long skip takes few frames.
+        for step in (1 << k for k in range(_LONGEST_SKIP.bit_length()) if gap + (1 << k) <= words):
+            graph.link(end, graph.junction("lost", gap + step), math.exp(SKIP_WORD * step))
 
 
 def _add_word(

@@ -12,6 +12,7 @@ from escuta.decoding.outlook import outlook
 from escuta.decoding.pseudo_states import PseudoStates, with_pseudo_states
 from escuta.decoding.trellis import ENTRY, NO_ROOT, Scoring, Trellis
 from escuta.errors import EscutaError
+from escuta.jit import resized
 from escuta.options import DecoderOptions, natural_beam
 
 _MAX_TOKEN_BITS = 24  # about 1.3 GB
@@ -114,13 +115,7 @@ class FirstPass:
                 current[: len(old.tokens)] = old.tokens
                 self._search = old._replace(tokens=current, new=new, slots=slots)
             else:
-                self._search = old._replace(entries=_resized(old.entries, 2 * len(old.entries)))
-
-
-def _resized(records: np.ndarray, size: int) -> np.ndarray:
-    out = np.empty(size, records.dtype)
-    out.view(np.uint8)[: records.nbytes] = records.view(np.uint8)  # NumPy copies records slowly
-    return out
+                self._search = old._replace(entries=resized(old.entries, 2 * len(old.entries)))
 
 
 def _token_tables(status: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from escuta.jit import inlined, tight_kernel
+from escuta.jit import inlined, resized, tight_kernel
 
 # Sums run on plain probabilities, which is fast. A term that could underflow there takes the
 # slow way through logarithms, so no path is lost however far behind it falls.
@@ -116,7 +116,7 @@ def sweep(graph: Graph, source: Any, frames: int, beam: float, *, summing: bool)
     arrivals = _Arrivals(np.zeros(nodes), np.full(nodes, -np.inf), np.full(nodes, -1, np.int64))
     done = 0
     while (done := _advance(graph, source, table, arrivals, done, float(beam), summing)) < frames:
-        table = table._replace(cells=np.concatenate([table.cells, np.empty_like(table.cells)]))
+        table = table._replace(cells=resized(table.cells, 2 * len(table.cells)))
     return Sweep(graph, table.cells[: table.starts[-1]], table.starts, table.shifts)
 
 
