@@ -6,13 +6,13 @@ from numpy.testing import assert_allclose
 from scipy import linalg, optimize
 
 import escuta
-from escuta.acoustic.statistics import Moments, accumulate, by_state
+from escuta.acoustic.scorer import score_states
+from escuta.acoustic.statistics import accumulate, by_state
 from escuta.adaptation import fmllr
 from escuta.adaptation.basis import learn_basis, speaker_transform
 from escuta.adaptation.means import map_means, transformed_means
 from escuta.training import projections, sizes
-from escuta.training.discriminative import Contrast, extended_update
-from escuta.training.gaussians import single_gaussians
+from escuta.training.gaussians import pooled, single_gaussians
 
 
 def speech(rng, frames, states=60, size=4):
@@ -104,18 +104,11 @@ def test_transforms_move_unseen_means_and_map_only_seen_ones():
     )
 
 
-def test_the_discriminative_update_follows_the_contrast_and_stays_valid():
-    mixtures = single_gaussians(np.zeros((3, 1)), np.ones((3, 1)))
-
-    def moments(*frames):
-        sums = [[[np.sum(np.power(own, power))] for own in frames] for power in (0, 1, 2)]
-        return Moments(np.array(sums[0], float)[:, 0], *np.array(sums[1:], float))
-
-    contrast = Contrast(moments([1] * 50, [], []), moments([], [30] * 50, []))
-    new = extended_update(mixtures, contrast, np.array([1e-9]))
-    assert new.means[0] > 0 > new.means[1]
-    assert (new.means[2], new.variances[2]) == (0, 1)
-    assert new.variances.min() > 0.2
+def test_pooled_mixtures_average_their_densities():
+    one, x, *_ = speech(np.random.default_rng(6), 50)
+    two = single_gaussians(one.means + 1, one.variances)
+    expected = np.logaddexp(score_states(one, x), score_states(two, x)) - np.log(2)
+    assert_allclose(score_states(pooled([one, two]), x), expected, rtol=1e-5)
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +116,9 @@ def adaptive(toy):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sizes, "LDA_FRAMES", 0)
         patch.setattr(sizes, "SAT_FRAMES", 0)
-        escuta.train(toy / "train", lexicon=toy / "lexicon.txt", thorough=True).save(toy / "sat")
+        escuta.train(toy / "train", lexicon=toy / "lexicon.txt", thorough=True, rooms=True).save(
+            toy / "sat"
+        )
     return escuta.Model.load(toy / "sat")
 
 

@@ -1,6 +1,12 @@
+import contextlib
+import math
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from escuta import EscutaError, read_corpus
+from escuta.text import words
 
 
 def listing(corpus):
@@ -78,3 +84,77 @@ def test_sphinx_gives_the_part_that_is_needed(write, tmp_path):
     assert listing(read_corpus(tmp_path, "train")) == [("train1", "ana", "<s> A B </s> ")]
     assert read_corpus(tmp_path).utterances[0].id == "test1"
     assert read_corpus(tmp_path / "etc/db_train.fileids").lexicon == lexicon
+
+
+TABLES = {
+    "metadata.csv": 'file_name,transcription\nwavs/a.wav,"Sim, ""já"""\nwavs/b.wav,Não\n',
+    "metadata.tsv": 'a.wav\tSim, "já"\nb.wav\tNão\n',
+    "list.csv": '\ufeffMy corpus;\r\nText;Audio\r\n"Sim, ""já""";wavs\\a.wav\r\n;\r\nNão;b\r\n',
+    "train_metadata.csv": 'a|Sim, "já"|Sim, "já"\nb|Nº|Não\n',
+    "bare.csv": 'a.wav,Sim, "já"\nb.wav,Não\n'.replace('"já"', "já"),
+    "manifest.jsonl": '{"audio_filepath": "/gone/a.wav", "text": "Sim, \\"já\\""}\n'
+    '{"audio": "b.wav", "text": "Não"}',
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_tables_give_the_same_corpus(name, write, tmp_path):
+    write("wavs/a.wav", "")
+    write("wavs/b.wav", "")
+    for source in (write(name, TABLES[name]), tmp_path):
+        found = [(u.id, u.place, words(u.text)) for u in read_corpus(source).utterances]
+        assert found == [("a", "wavs/a", ["sim", "já"]), ("b", "wavs/b", ["não"])]
+
+
+@given(
+    st.sampled_from(["", "path,text,start\n"]),
+    st.text('a1,;|\t"\n{}', max_size=30),
+    st.sampled_from(["csv", "jsonl"]),
+)
+def test_any_table_gives_a_corpus_or_a_clear_error(tmp_path_factory, header, text, suffix):
+    (folder := tmp_path_factory.getbasetemp() / "tables").mkdir(exist_ok=True)
+    (folder / "a.wav").touch()
+    (folder / f"x.{suffix}").write_text(header + text)
+    with contextlib.suppress(EscutaError):
+        assert {u.audio.name for u in read_corpus(folder / f"x.{suffix}").utterances} == {"a.wav"}
+
+
+def test_common_voice(write, tmp_path):
+    for part in ("train", "test"):
+        write(f"clips/{part}.mp3", "")
+        write(
+            f"{part}.tsv",
+            f'client_id\tpath\tsentence\tup_votes\nana\t{part}.mp3\t"Oi\t2\nana\tlost.mp3\tx\t1\n',
+        )
+    corpus = read_corpus(tmp_path, "train")
+    assert listing(corpus) == [("train", "ana", '"Oi')]
+    assert "train.tsv:3" in corpus.failures[0]
+
+
+def test_kaldi_segments(write, tmp_path):
+    write("wav.scp", "../../r r.wav\n")
+    write("segments", "u1 ../../r 0.5 2\nu2 ../../r 2 -1\nu3 ../../r 3 1\n")
+    write("text", "u1 a\nu2 b\nu3 c\n")
+    corpus = read_corpus(tmp_path)
+    assert [(u.span, u.place) for u in corpus.utterances] == [((0.5, 2), "r"), ((2, math.inf), "r")]
+    assert "segments:3" in corpus.failures[0]
+
+
+def test_htk_script_with_labels(write, tmp_path):
+    write("wav/u1.wav", "")
+    write("train.scp", "wav/u1.wav mfc/u1.mfc\n")
+    write("words.mlf", '#!MLF!#\n"*/u1.lab"\nA\nB\n.\n')
+    write("phones0.mlf", "")
+    assert listing(read_corpus(tmp_path, "train")) == [("u1", None, "A B")]
+
+
+@pytest.mark.parametrize("case", [str.upper, str.lower])
+def test_timit(case, write, tmp_path):
+    for name in ("train/dr1/fab0/sa1", "train/dr1/fab0/sx9", "test/dr2/mcd0/si5"):
+        write(case(f"{name}.wav"), "")
+        write(case(f"{name}.txt"), "0 9000 She had.\n")
+        write(case(f"{name}.phn"), "0 9 h#\n9 19 ax-h\n19 29 q\n29 39 tcl\n39 49 ux\n")
+    assert listing(read_corpus(tmp_path, "train")) == [(case("fab0_sx9"), case("fab0"), "She had.")]
+    assert listing(read_corpus(tmp_path, phones=True)) == [
+        (case("mcd0_si5"), case("mcd0"), "ax cl uw")
+    ]

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from escuta import EscutaError
 from escuta.lexicon import Lexicon, read_lexicon
-from escuta.text import words
 
 
 @pytest.mark.parametrize(
@@ -55,15 +54,3 @@ def test_any_text_gives_pronunciations_or_a_clear_error(tmp_path_factory, text):
     (path := tmp_path_factory.getbasetemp() / "lexicon").write_bytes(text.encode())
     with contextlib.suppress(EscutaError):
         assert all(word and all(known) for word, known in read_lexicon(path).items())
-
-
-def test_words_of_written_text():
-    assert words("<s> “Na\u0303o,\u00a0D’Ávila”—'ok'. </s>") == ["não", "d'ávila", "ok"]
-    assert words("E-mail, 'em, pé-de-moleque", {"e-mail", "'em"}) == [
-        "e-mail",
-        "'em",
-        "pé",
-        "de",
-        "moleque",
-    ]
-    assert words("हिन्दी, Привет!") == ["हिन्दी", "привет"]

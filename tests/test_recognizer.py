@@ -92,8 +92,23 @@ def test_another_language_model(toy, run, write, tmp_path):
     assert run("lm", "perplexity", arpa, write("t", "mesa nova"), "--json").json["oov"] == 1
     heard = run("transcribe", audio, "-m", toy / "model", "--lm", arpa).out
     assert {"mesa"} <= set(heard.split()) <= {"mesa", "sol", "ela"}
-    run("lm", "train", write("text", "dog cat\n"), "-o", arpa)
+    run("lm", "train", write("text", " ".join(f"ж{k}" for k in range(200))), "-o", arpa)
     assert "only 0 of" in run("transcribe", audio, "-m", toy / "model", "--lm", arpa).err
+
+
+def test_words_can_be_added_and_boosted(toy, run, write, tmp_path):
+    samples, _ = toy_speech.speak(["sol", "lama", "mel"], np.random.default_rng(0))
+    recognizer = escuta.Recognizer(toy / "model", lm_weight=5, lm_weight2=5)
+    assert "lama" not in recognizer.transcribe(samples, 16000).text.lower()
+    recognizer.add_words("Lama")
+    assert recognizer.transcribe(samples, 16000).text == "sol Lama mel"
+
+    soundfile.write(audio := tmp_path / "a.wav", SAMPLES, 16000)
+    homophone = ("transcribe", audio, "-m", toy / "model", "--lexicon", write("x", "cem s e m\n"))
+    assert "cem" not in run(*homophone, "--add-words", write("new.txt", "cem\n")).out
+    assert "olá cem sol" in run(*homophone, "--boost", "olá cem sol").out
+    run(*homophone, "--lm-text", write("t", "Mesa, lama."), "--guesses", tmp_path / "guesses")
+    assert (tmp_path / "guesses").read_text() == "lama\tl a m a\n"
 
 
 def test_evaluate_agrees_with_score(toy, run, write, tmp_path):

@@ -24,22 +24,24 @@ WORDS = {
     "e": "e",
     "nove": "9 o m",
 }
+NEW_WORDS = {"lama": "l a m a"}  # in no training sentence
 LEXICON = "".join(f"{word} {phones}\n" for word, phones in WORDS.items())
 
 
 def speak(words, rng, pitch=1.0):
     """The samples, and each word's start and end in seconds."""
+    known = WORDS | NEW_WORDS
     parts, spans, length = [np.zeros(int(rng.uniform(0.15, 0.3) * RATE))], [], 0
     for k, word in enumerate(words):
         start = sum(map(len, parts))
-        for phone in WORDS[word].split():
+        for phone in known[word].split():
             times = np.arange(int(rng.uniform(0.07, 0.13) * RATE)) / RATE
             tones = np.array(TONES[phone]) * pitch * rng.uniform(0.98, 1.02, 2)
             parts.append(rng.uniform(0.1, 0.2) * np.sin(2 * np.pi * np.outer(times, tones)).sum(1))
         length = sum(map(len, parts))
         spans.append((start / RATE, length / RATE))
         # With no pause, two words that meet in one phone could not be told from one.
-        touching = k + 1 < len(words) and WORDS[word][-1] == WORDS[words[k + 1]][0]
+        touching = k + 1 < len(words) and known[word][-1] == known[words[k + 1]][0]
         if k + 1 == len(words) or touching or rng.random() < 0.2:
             parts.append(np.zeros(int(rng.uniform(0.15, 0.3) * RATE)))
     samples = np.concatenate(parts)

@@ -61,9 +61,12 @@ class TrainingOptions(Settings):
     )
     states: int = option(0, "Tied states; 0 follows the amount of speech", 0, 30_000)
     gaussians: int = option(0, "Gaussians in all; 0 follows the amount of speech", 0, 2_000_000)
-    speeds: bool = option(False, "The last stage also hears the speech 10% slower and faster")
-    rooms: bool = option(False, "The last stage also hears it in synthetic rooms, with noise")
-    thorough: bool = option(False, "End with discriminative training: slower, and more accurate")
+    rooms: bool = option(
+        False, "The last stage also hears the speech in synthetic rooms, with noise"
+    )
+    thorough: bool = option(
+        False, "Average four sets of mixtures: slower, and a little more accurate"
+    )
     lm_order: int = option(3, "Order of a language model estimated in training", 1, 16)
 
 

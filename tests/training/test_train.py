@@ -116,8 +116,8 @@ def test_saving_harms_nothing_else(toy, tmp_path, write, run):
 
 def test_damaged_and_newer_models_are_refused(toy, tmp_path):
     folder = shutil.copytree(toy / "model", tmp_path / "m")
-    np.save(folder / "lm/word.npy", np.array([print], object))
-    with pytest.raises(escuta.EscutaError, match="damaged"):
+    (folder / "lm.bin").write_bytes((folder / "lm.bin").read_bytes()[:-9])
+    with pytest.raises(escuta.EscutaError, match="truncated"):
         escuta.Model.load(folder)
     (folder / "escuta-model.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(escuta.EscutaError, match="upgrade Escuta"):

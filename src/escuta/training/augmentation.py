@@ -1,18 +1,11 @@
-"""Changed copies of the training audio, which stand for speakers and rooms that it lacks."""
+"""Changed copies of the training audio, which stand for the rooms and noises that it lacks."""
 
 import zlib
-from functools import partial
 
 import numpy as np
 
 from escuta.audio import Audio
 from escuta.corpus import Utterance
-from escuta.speakers import Effect
-
-
-def at_speed(factor: float, audio: Audio, utterance: Utterance) -> Audio:
-    """Played faster or slower, which also makes the voice smaller or larger."""
-    return Audio(audio.samples, round(audio.rate * factor))
 
 
 def with_noise(audio: Audio, snr_db: float, slope: float, rng: np.random.Generator) -> Audio:
@@ -44,6 +37,3 @@ def in_a_room(audio: Audio, utterance: Utterance) -> Audio:
     if rng.random() < 0.7:
         audio = with_reverberation(audio, rng.uniform(0.2, 0.8), rng.uniform(-3, 10), rng)
     return with_noise(audio, rng.uniform(8, 30), rng.uniform(0, 2), rng)
-
-
-SPEEDS: list[Effect] = [partial(at_speed, 0.9), partial(at_speed, 1.1)]

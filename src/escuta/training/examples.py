@@ -72,7 +72,7 @@ def make_examples(
 
 
 def changed_copies(
-    examples: Sequence[Example], recordings: Iterable[Recording], version: int
+    examples: Sequence[Example], recordings: Iterable[Recording]
 ) -> Iterator[Example]:
     """The examples again, from changed audio, and as other speakers."""
     originals = {example.name: example for example in examples}
@@ -80,7 +80,7 @@ def changed_copies(
         if original := originals.get(recording.utterance.name):
             yield replace(
                 original,
-                speaker=f"{original.speaker}\0{version}",
+                speaker=f"{original.speaker}\0",
                 cepstra=recording.cepstra,
                 copied=True,
             )

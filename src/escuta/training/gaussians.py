@@ -1,15 +1,15 @@
 """Re-estimating and growing the mixtures."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from escuta.acoustic.mixtures import Mixtures
 from escuta.acoustic.statistics import Moments
-from escuta.training.transitions import STATES
 
 MIN_FRAMES = 3.0  # a Gaussian with fewer is dropped
 FRAMES_TO_SPLIT = 20  # a state grows while each Gaussian would keep this many
 SIZE_EXPONENT = 0.25  # Gaussians go to states by this power of their frames
-PAUSE_SHARE = 1.0  # times their due, since pauses hold every kind of noise
 SPLIT_DEVIATIONS = 0.2
 VARIANCE_FLOOR = 0.01  # of the variance of all the data
 VARIANCE_PRIOR_FRAMES = 10.0  # weight of the state's average variance in each Gaussian's
@@ -56,10 +56,15 @@ def grown(mixtures: Mixtures, frames: np.ndarray, total: int, seed: int) -> Mixt
     return _mixtures(mixtures.owner[rows], weights[rows], means, mixtures.variances[rows])
 
 
+def pooled(sets: Sequence[Mixtures]) -> Mixtures:
+    """Each state's density is the average of its densities in `sets`."""
+    names = ("owner", "weights", "means", "variances")
+    return _mixtures(*(np.concatenate([getattr(each, name) for each in sets]) for name in names))
+
+
 def _sizes(frames: np.ndarray, total: int) -> np.ndarray:
     """The most Gaussians, in proportion to a power of the frames, that stay within `total`."""
     shares, most = frames**SIZE_EXPONENT, (frames // FRAMES_TO_SPLIT).clip(1)
-    shares[:STATES] *= PAUSE_SHARE
     low, high = 0.0, float(total)
     for _ in range(50):
         scale = (low + high) / 2

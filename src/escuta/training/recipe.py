@@ -9,7 +9,8 @@ from escuta.acoustic.mixtures import Mixtures
 from escuta.errors import log
 from escuta.options import TrainingOptions
 from escuta.parallel import Progress
-from escuta.training import discriminative, transforms
+from escuta.training import transforms
+from escuta.training.gaussians import pooled
 from escuta.training.shards import Example, Space
 from escuta.training.sizes import FRAMES_AN_HOUR, last_stage, model_size, shortest
 from escuta.training.trainer import Trainer
@@ -26,7 +27,7 @@ REALIGN_EVERY = 5  # Viterbi passes; the alignment moves far more slowly than th
 TRANSFORM_PASSES = (1, 3, 5, 9, 14)  # those before which MLLT or speakers' transforms are renewed
 SETTLING_SHARE = 0.2  # of the passes come after the last split
 COPY_EXPONENT = 0.3  # a changed copy is worth far less than new speech
-MMI_PASSES, MMI_PARTS = 6, 3
+POOLED_SHARES = (1.5, 1.0, 0.5)  # the sizes of the further mixtures that --thorough grows
 FLAT_BEAM, BEAM = 60.0, 100.0
 
 
@@ -70,7 +71,7 @@ class Recipe:
             if name == until:
                 break
         if self.options.thorough:
-            self.discriminate()
+            self.pool()
 
     def monophones(self, final: bool) -> None:
         self.grow("Monophone mixtures", FINAL_PASSES, self.gaussians, REALIGN_EVERY)
@@ -82,12 +83,16 @@ class Recipe:
         transforms.project(self.trainer)
         self.tied_stage("LDA and MLLT", final, lambda: transforms.decorrelate(self.trainer))
 
-    def discriminate(self) -> None:
-        graph = discriminative.competitors(self.trainer)
-        for done in range(MMI_PASSES):
-            self.progress("Discriminative training", done, MMI_PASSES)
-            discriminative.sharpen(self.trainer, graph, done % MMI_PARTS, MMI_PARTS)
-        self.progress("Discriminative training", MMI_PASSES, MMI_PASSES)
+    def pool(self) -> None:
+        """Grow the mixtures again from other splits, and average them all: their errors differ."""
+        grown = [self.trainer.model.mixtures]
+        for k, share in enumerate(POOLED_SHARES, 2):
+            self.trainer.restart_mixtures()
+            self.grow(
+                f"Mixtures, set {k}", FINAL_PASSES, int(share * self.gaussians), REALIGN_EVERY
+            )
+            grown.append(self.trainer.model.mixtures)
+        self.trainer.model = replace(self.trainer.model, mixtures=pooled(grown))
 
     @property
     def soft(self) -> bool:

@@ -12,7 +12,7 @@ from escuta.options import DecoderOptions, FeatureOptions, TrainingOptions
 from escuta.parallel import Progress, no_progress, one_blas_thread
 from escuta.text import base_language, language_tag
 from escuta.text.timit import TIMIT_PHONES
-from escuta.training.augmentation import SPEEDS, in_a_room
+from escuta.training.augmentation import in_a_room
 from escuta.training.cutting import cut_long, is_long
 from escuta.training.examples import changed_copies, make_examples, phone_set, read_recordings
 from escuta.training.questions import read_questions
@@ -113,11 +113,8 @@ class _Job:
             usable = Corpus(
                 [utterance for utterance in corpus.utterances if utterance.name in names]
             )
-            copies = [
-                copy
-                for k, effect in enumerate(SPEEDS * options.speeds + [in_a_room] * options.rooms)
-                for copy in changed_copies(examples, read_recordings(usable, *reading, effect), k)
-            ]
+            in_rooms = read_recordings(usable, *reading, in_a_room) if options.rooms else ()
+            copies = list(changed_copies(examples, in_rooms))
             recipe = Recipe(trainer, options, self.questions, self.progress)
             recipe.run(examples, copies, phones)
             usage = trainer.sum(Shard.usage)
