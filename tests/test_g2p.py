@@ -54,8 +54,8 @@ def test_a_trained_g2p_learns_the_rules(made_up, size):
 
 def test_the_command(run, write, made_up, tmp_path, monkeypatch):
     assert run("g2p", "--language", "pt-BR", "Tia", "2").out == "tia\ttʃ i ɐ\ndois\td o j s\n"
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"cat\nblorft\n")))
-    assert run("g2p", "--language", "en").out == "cat\tK AE T\nblorft\tB L AO R F T\n"
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"cat\nsnarp\n")))
+    assert run("g2p", "--language", "en").out == "cat\tK AE T\nsnarp\tS N AA R P\n"
     lexicon = write("lexicon", "".join(f"{word} {' '.join(by_rule(word))}\n" for word in made_up))
     assert run("g2p", "train", lexicon, "-o", tmp_path / "g").status == 0
     assert run("g2p", "-m", tmp_path / "g", "cexa", "ж")[:2] == (1, "cexa\ts e k s a\n")

@@ -98,7 +98,7 @@ def test_another_language_model(toy, run, write, tmp_path):
 
 def test_words_can_be_added_and_boosted(toy, run, write, tmp_path):
     samples, _ = toy_speech.speak(["sol", "lama", "mel"], np.random.default_rng(0))
-    recognizer = escuta.Recognizer(toy / "model", lm_weight=5, lm_weight2=5)
+    recognizer = escuta.Recognizer(toy / "model", beam=0, word_beam=0)
     assert "lama" not in recognizer.transcribe(samples, 16000).text.lower()
     recognizer.add_words("Lama")
     assert recognizer.transcribe(samples, 16000).text == "sol Lama mel"

@@ -20,7 +20,7 @@ def train(toy, **options):
     "options",
     [
         {"until": "mono"},
-        {"until": "triphone"},
+        {"until": "triphone", "states": 40},
         {"updates": "baum-welch"},
         {"window_ms": 20, "shift_ms": 8, "energy": "log", "sample_rate": 22050},
         {"mean_by": "utterance", "lm_order": 2},
@@ -32,13 +32,12 @@ def test_recipes_learn_synthetic_speech(toy, options, tmp_path):
     recognizer = escuta.Recognizer(tmp_path / "m")
     model = recognizer.model
     assert recognizer.evaluate(toy / "test").wer < 10
-    assert bool(len(model.acoustic.tree.nodes)) == (options.get("until") != "mono")
+    assert bool(len(model.acoustic.tree.nodes)) == ("states" in options)
     assert model.acoustic.tree.roots[SP, 0] == model.acoustic.tree.roots[SIL, 1]
     assert options.items() <= (vars(model.features) | model.training).items()
     assert model.lm.order == options.get("lm_order", 3)
-    assert not np.array_equal(
-        model.acoustic.mixtures.means, escuta.Model.load(toy / "model").acoustic.mixtures.means
-    ) or options == {"until": "triphone"}
+    usual = escuta.Model.load(toy / "model").acoustic.mixtures.means
+    assert not np.array_equal(model.acoustic.mixtures.means, usual)
 
 
 def test_sizes_can_be_set_and_jobs_do_not_matter(toy):

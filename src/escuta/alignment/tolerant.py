@@ -20,7 +20,8 @@ from escuta.alignment.transcript_graph import ENTER_LOST, NO_WORD, Detours, Phon
 
 LOST = -2  # in place of a word, for frames that the transcript does not account for
 _SPOTTING_BEAM = 100.0
-_TOLERANT_BEAM = 1200.0  # a few words that match by chance must not end the path that waits
+# Words that match by chance must not end the path that waits, so a small search has no beam.
+_TOLERANT_BEAM, _UNPRUNED_CELLS = 2000.0, 4_000_000
 _FRAMES_A_PHONE = 4, 16  # between these, words are taken to be those of the speech in their place
 
 
@@ -106,6 +107,8 @@ class TolerantAligner:
         beam = BEAM if detours is None else _TOLERANT_BEAM if detours.in_order else _SPOTTING_BEAM
         if detours and not detours.in_order:
             graph = graph._replace(final=np.zeros_like(graph.final))
+        elif detours and len(features) * len(graph.column) < _UNPRUNED_CELLS:
+            beam = np.inf
         path = replace(aligner, graph=graph).best_path(features, beam, exhaust=bool(detours))
         if path is None:
             return None

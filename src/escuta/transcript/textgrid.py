@@ -24,12 +24,11 @@ def read_tiers(path: Path) -> list[Tier]:
         raise EscutaError(f"{path}: save this TextGrid as UTF-8 or UTF-16") from None
     except (PraatioException, OSError, ValueError, LookupError, AttributeError, TypeError) as error:
         raise EscutaError(f"{path}: not readable as a TextGrid: {error}") from None
+    # praatio leaves the doubled quotes in a point's text.
     return [
-        Tier(
-            tier.name,
-            [(entry[-1], *entry[:-1]) for entry in tier.entries],
-            tier.tierType == "TextTier",
-        )
+        Tier(tier.name, [(text.replace('""', '"'), time) for time, text in tier.entries], True)
+        if tier.tierType == "TextTier"
+        else Tier(tier.name, [(text, start, end) for start, end, text in tier.entries])
         for tier in grid.tiers
     ]
 
