@@ -26,6 +26,7 @@ ENGLISH = {
     "March 3, 1905": "march third nineteen oh five",
     "2020-01-02": "january second twenty twenty",
     "3:05 p.m. or 9:00": "three oh five p m or nine o'clock",
+    "<b>it</b>&nbsp;is 5 ℃": "it is five degrees celsius",
     "the 1990s": "the nineteen nineties",
     "Mr. Lee of St. Paul St.": "mister lee of saint paul street",
     "'It’s 3/4 well-known'": "it's three quarters well known",

@@ -75,7 +75,7 @@ class DecoderOptions(Settings):
     """Scores are in log10, as in Julius. A limit of 0 is no limit."""
 
     adapt_passes: int = option(
-        1, "Quick searches, each of which refines the speaker's transform; 0 is none", 0, 10
+        2, "Quick searches, each of which refines the speaker's transform; 0 is none", 0, 10
     )
     top_gaussians: int = option(
         0, "Best Gaussians of a state that are summed; 0 is all, and fastest", julius="tmix"
@@ -92,18 +92,18 @@ class DecoderOptions(Settings):
     history: int = option(
         0, "Words of history in pass 1; 0 is all the language model has, 1 is a bigram", 0, 15
     )
-    lm_weight: float = option(17.0, "Language model weight in pass 1", 0, 1000, julius="lmp")
+    lm_weight: float = option(18.0, "Language model weight in pass 1", 0, 1000, julius="lmp")
     word_penalty: float = option(
         -3.0, "Added for each word in pass 1; lower gives fewer words", -1000, 1000, julius="lmp"
     )
     max_active: int = option(
-        2500, "States kept in a frame; more is slower and more accurate", 0, 10**8, julius="b"
+        5000, "States kept in a frame; more is slower and more accurate", 0, 10**8, julius="b"
     )
     beam: float = option(
-        78.0, "Pass 1 drops states this far below the frame's best; wider is slower", julius="bs"
+        94.0, "Pass 1 drops states this far below the frame's best; wider is slower", julius="bs"
     )
     word_beam: float = option(
-        56.0, "Pass 1 drops word ends this far below the frame's best state; wider is slower"
+        66.0, "Pass 1 drops word ends this far below the frame's best state; wider is slower"
     )
     lookahead_frames: int = option(
         3, "Frames of acoustic look-ahead in pruning; each delays live results", 0, 16
@@ -111,7 +111,7 @@ class DecoderOptions(Settings):
     second_pass: Literal["lattice", "stack", "none"] = option(
         "lattice", "Rescore the lattice, search backward with a stack, or keep pass 1's result"
     )
-    lm_weight2: float = option(17.0, "Language model weight in pass 2", 0, 1000, julius="lmp2")
+    lm_weight2: float = option(18.0, "Language model weight in pass 2", 0, 1000, julius="lmp2")
     word_penalty2: float = option(-3.0, "Added for each word in pass 2", -1000, 1000, julius="lmp2")
     sentences: int = option(1, "Sentences that pass 2 finds and ranks", 1, 10_000, julius="n")
     least_risk: bool = option(

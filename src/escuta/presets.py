@@ -7,7 +7,7 @@ from escuta.errors import EscutaError
 from escuta.options import DecoderOptions
 
 # Factors for the score beams and for the number of active states.
-PRESETS = {"fast": (0.8, 0.3), "default": (1.0, 1.0), "accurate": (1.25, 4.0)}
+PRESETS = {"fast": (0.72, 0.25), "default": (1.0, 1.0), "accurate": (1.15, 2.5)}
 
 
 def with_preset(
@@ -21,6 +21,9 @@ def with_preset(
     width, count = PRESETS[preset]
     return options.updated(
         {
+            "adapt_passes": min(options.adapt_passes, 1)
+            if preset == "fast"
+            else options.adapt_passes,
             "beam": options.beam * width,
             "word_beam": options.word_beam * width,
             "max_active": math.ceil(options.max_active * count),

@@ -7,7 +7,7 @@ import numpy as np
 
 from escuta.acoustic.mixtures import Mixtures
 from escuta.acoustic.topology import Topology
-from escuta.acoustic.tree import Tree
+from escuta.acoustic.tree import Tree, state_classes
 
 SIL, SP, SPN = range(3)
 """Every model's first phones are the pause, the short pause and unknown speech."""
@@ -24,6 +24,11 @@ class AcousticModel:
     @cached_property
     def phone_ids(self) -> dict[str, int]:
         return {phone: index for index, phone in enumerate(self.phones)}
+
+    @property
+    def state_phones(self) -> np.ndarray:
+        """The phone of each tied state."""
+        return state_classes(self.tree, self.mixtures.states) // self.tree.roots.shape[1]
 
     @cached_property
     def topology(self) -> Topology:

@@ -125,6 +125,8 @@ def _roles(names: list[str]) -> dict[str, int]:
 
 def _json_rows(path: Path, encoding: str) -> Iterator[Row]:
     for number, line in read_lines(path, encoding):
+        if number == 1 and line.startswith("["):
+            raise EscutaError(f"{path}: a JSON array; write one object on each line instead")
         try:
             names, values = zip(*json.loads(line).items(), strict=True)
             yield number, {role: values[column] for role, column in _roles(list(names)).items()}

@@ -1,4 +1,4 @@
-"""Error rates; see docs/scoring.md."""
+"""Error rates; see docs/recognition.md."""
 
 from escuta.scoring.comparison import Comparison, compare
 from escuta.scoring.rates import Counts, Score, Scored, align_words, score

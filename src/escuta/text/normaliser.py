@@ -1,5 +1,6 @@
 """From written text to the words that are spoken."""
 
+import html
 import importlib
 import re
 import unicodedata
@@ -22,6 +23,8 @@ _MARK = (
 )
 _NUMBER_START = r"\d|(?:R|US)\$|[$€£](?=[^\S\n]?\d)|(?<![^\s(])(?<!\d\s)[-−](?=\d)"
 _SENTENCE_END = re.compile(r"""[.!?…]+["”’')»]*[^\S\n]+(?=[-—"“‘'(«¿¡ ]{0,3}(\w))|[。！？।؟]+""")
+_FORMATTING = re.compile(r"\x1b\[[\d;]*m|</?(?:[biup]|em|strong|span|br ?/?)>")
+_ENTITY = re.compile(r"&#?\w{2,8};")
 _NAME_FOLLOWS = re.compile(r"[^\S\n]+(\w)")
 _ENDS_SENTENCES = ("etc.", "ltd.", "inc.", "ltda.", "a.c.", "d.c.")
 
@@ -50,7 +53,7 @@ def words(text: str, known: Container[str] = (), language: str = NO_LANGUAGE) ->
 
 def tokens(text: str, known: Container[str] = (), language: str = NO_LANGUAGE) -> Iterator[Token]:
     """Each written word, or group such as "R$ 2,50", with the words that are said for it."""
-    text, done = unicodedata.normalize("NFC", text), 0
+    text, done = _plain(text), 0
     for start, end, reading in (*_readings(text, language), (len(text), len(text), "")):
         for found in re.compile(r"[^\s—–]+").finditer(text, done, start):
             if spoken := split_token(found[0], known):
@@ -67,12 +70,18 @@ def spelt_out(text: str, language: str = NO_LANGUAGE) -> str:
     """The text with a sentence a line, numbers and abbreviations in words, and no marks."""
     if not any(sign in text for sign in "0123456789.!?…[{<+&%§@-。！？।؟"):
         return text
-    text, parts, done = unicodedata.normalize("NFC", text), [], 0
+    text, parts, done = _plain(text), [], 0
     for start, end, reading in _readings(text, language):
         stop = "." * (text[start:end].lower() in _ENDS_SENTENCES)
         parts += [text[done:start], " " if reading == NOISE_MARK else f" {reading}{stop} "]
         done = end
     return _SENTENCE_END.sub(_break, "".join([*parts, text[done:]]))
+
+
+def _plain(text: str) -> str:
+    """Composed, and without what copying from a web page or a terminal leaves in."""
+    text = _ENTITY.sub(lambda found: html.unescape(found[0]), _FORMATTING.sub("", text))
+    return unicodedata.normalize("NFC", text).replace("℃", "°C").replace("№", "nº")
 
 
 def _break(found: re.Match[str]) -> str:

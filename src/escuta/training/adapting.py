@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from escuta.acoustic.mixtures import Mixtures
-from escuta.acoustic.tree import state_classes
 from escuta.adaptation.means import map_means, transformed_means
 from escuta.corpus import Source, SpeakerFrom
 from escuta.errors import log
@@ -77,7 +76,7 @@ def adapt(
 
 def _fitted(trainer: Trainer) -> Mixtures:
     original = trainer.model
-    phones = state_classes(original.tree, original.mixtures.states) // original.tree.roots.shape[1]
+    phones = original.state_phones
     mixtures = original.mixtures
     # A second alignment, with the means already moved, mends the first's mistakes.
     for classes in (np.zeros_like(phones), phones):

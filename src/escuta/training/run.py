@@ -8,7 +8,7 @@ from escuta.errors import EscutaError, log
 from escuta.files import PathLike
 from escuta.lm import NgramModel
 from escuta.model import Model, as_model
-from escuta.options import DecoderOptions, FeatureOptions, TrainingOptions
+from escuta.options import FeatureOptions, TrainingOptions
 from escuta.parallel import Progress, no_progress, one_blas_thread
 from escuta.text import base_language, language_tag
 from escuta.text.timit import TIMIT_PHONES
@@ -19,19 +19,11 @@ from escuta.training.questions import read_questions
 from escuta.training.recipe import Recipe
 from escuta.training.shards import Shard
 from escuta.training.sizes import frames_in
+from escuta.training.starting_settings import starting_settings
 from escuta.training.trainer import Trainer
 from escuta.training.words import Lexicons, Words, settle_words
 
 _NOISE_MARKS = 10  # from which the decoder listens for noise
-# Phones are far likelier than words, so they need a lighter weight and no penalty.
-_PHONE_DECODER = {
-    "lm_weight": 6,
-    "lm_weight2": 6,
-    "word_penalty": 0,
-    "word_penalty2": 0,
-    "beam": 30,
-    "word_beam": 25,
-}
 
 
 def train(
@@ -128,7 +120,6 @@ class _Job:
             "hours": round(self.features.seconds(frames_in(examples)) / 3600, 4),
             "log_likelihood": round(trainer.log_likelihood, 3),
         }
-        decoder = DecoderOptions(adapt_passes=int(recipe.unadapted is not None))
         return Model(
             self.features,
             trainer.model,
@@ -137,7 +128,9 @@ class _Job:
             language=self.language,
             guesser=words.guesser,
             guessed=words.guessed,
-            decoder=decoder.updated(_PHONE_DECODER if self.language == TIMIT_PHONES else {}),
+            decoder=starting_settings(
+                trainer, bool(recipe.unadapted), self.language == TIMIT_PHONES
+            ),
             projection=trainer.space.projection,
             unadapted=recipe.unadapted,
             basis=recipe.basis,

@@ -1,0 +1,46 @@
+"""The decoder settings that a new model starts with."""
+
+import numpy as np
+
+from escuta.acoustic.model import SP
+from escuta.acoustic.scorer import score_path, score_states
+from escuta.acoustic.tree import PHONE, tied_states
+from escuta.alignment.tolerant import general_speech
+from escuta.options import DecoderOptions
+from escuta.training.trainer import Trainer
+
+_FRAMES_A_SHARD = 10_000
+# Fitted on development speech in English and Portuguese.
+_BASE_WEIGHT, _WEIGHT_A_NAT, _WEIGHTS = 4.0, 1.25, (12, 30)
+# Phones are far likelier than words, so they need a lighter weight and no penalty.
+_PHONE_SHARE = 0.35
+
+
+def starting_settings(trainer: Trainer, adaptive: bool, phones: bool) -> DecoderOptions:
+    """A sharper model, such as one speaker's, needs a heavier LM, and beams to match."""
+    usual = DecoderOptions()
+    weight = np.clip(_BASE_WEIGHT + _WEIGHT_A_NAT * _sharpness(trainer), *_WEIGHTS)
+    weight = round(weight * (_PHONE_SHARE if phones else 1))
+    penalty, scale = 0 if phones else usual.word_penalty, weight / usual.lm_weight
+    return DecoderOptions(
+        adapt_passes=usual.adapt_passes * adaptive,
+        lm_weight=weight,
+        lm_weight2=weight,
+        word_penalty=penalty,
+        word_penalty2=penalty,
+        beam=round(scale * usual.beam),
+        word_beam=round(scale * usual.word_beam),
+    )
+
+
+def _sharpness(trainer: Trainer) -> float:
+    """How much better a frame of speech fits its own state than speech in general, in nats."""
+    model, gains = trainer.model, []
+    background = general_speech(model)
+    for shard in trainer.shards:
+        edge, depth = (labels[:_FRAMES_A_SHARD] for labels in shard.likeliest())
+        features, states = shard.features[: len(edge)], tied_states(model.tree, shard.contexts)
+        own = score_path(model.mixtures, features, states[edge, depth])
+        speech = (edge >= 0) & (shard.contexts[edge, PHONE] > SP)
+        gains.append((own - score_states(background, features)[:, 0])[speech])
+    return float(np.concatenate(gains).mean())
