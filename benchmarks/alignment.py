@@ -120,13 +120,14 @@ def speaker(model: escuta.Model) -> None:
     row(whole.counts.words, f"{recognizer.evaluate(corpus).wer:.2f}", f"{whole.wer:.2f}")
 
 
-def memory(model: escuta.Model) -> None:
+def memory(model: escuta.Model, lengths: tuple[int, ...] = (1, 10)) -> None:
+    """Run it twice after an install: compiling takes memory too."""
     utterances = escuta.read_corpus(LIBRI / "align").utterances  # twelve minutes
     header("Command", "Hours", "Processor seconds", "Peak MB")
     with tempfile.TemporaryDirectory() as scratch:
         audio, text, out = (Path(scratch, name) for name in ("all.wav", "all.txt", "out.json"))
         model.save(folder := Path(scratch, "model"))
-        for hours in (1, 10):
+        for hours in lengths:
             join(utterances, audio, 5 * hours)
             text.write_text("\n".join([u.text for u in utterances] * 5 * hours))
             quick = ["--preset", "fast"]

@@ -39,7 +39,7 @@ def strategies(recognizer: escuta.Recognizer, folder: Path) -> None:
             output = folder / f"{strategy}-{seed}"
             budget = {"candidates": 96, "sample_minutes": 3, "held_out_minutes": 6}
             result = escuta.tune(
-                recognizer.with_options(**POOR),
+                recognizer.with_options(**POOR, adapt_passes=1, least_risk=False),
                 LIBRI / "dev",
                 output=output,
                 calibration=calibration,

@@ -1,5 +1,6 @@
 import contextlib
 import math
+import random
 
 import pytest
 from hypothesis import given
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from escuta import EscutaError, read_corpus
 from escuta.text import words
+from escuta.transcript.textgrid import Tier, textgrid_lines
 
 
 def listing(corpus):
@@ -18,6 +20,7 @@ def test_plain_folders(write, tmp_path):
         write(name, "")
     for name in ("ana/01.txt", "bia/01.lab", "a.txt", "a 2.TXT", "orphan.txt", "README.txt"):
         write(name, name)
+    write("metadata.csv", "speaker,age\nana,30\n")
     corpus = read_corpus(tmp_path)
     assert listing(corpus) == [
         ("a 2", None, "a 2.TXT"),
@@ -158,3 +161,22 @@ def test_timit(case, write, tmp_path):
     assert listing(read_corpus(tmp_path, phones=True)) == [
         (case("mcd0_si5"), case("mcd0"), "ax cl uw")
     ]
+
+
+def test_a_damaged_textgrid_is_named_or_read(write, tmp_path):
+    write("a.wav", "")
+    write("b.wav", "")
+    write("b.txt", "b")
+    text, rng = (
+        "".join(textgrid_lines([Tier("Ana", [("olá", 0.5, 1)]), Tier("p", [("x", 1)], True)], 2)),
+        random.Random(0),
+    )
+    for _ in range(200):
+        at = rng.randrange(len(text))
+        write(
+            "a.TextGrid",
+            text[:at] + rng.choice(["", "-", '"']) + text[at + rng.choice([1, 9, 999]) :],
+        )
+        corpus = read_corpus(tmp_path)
+        assert corpus.utterances[-1].text == "b"
+        assert all("a.TextGrid" in failure for failure in corpus.failures)

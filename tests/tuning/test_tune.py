@@ -149,7 +149,7 @@ if value("-b", 0) == 13:
 if value("-b", 0) == 14:
     time.sleep(60)
 for path in open(words[words.index("-filelist") + 1]).read().splitlines():
-    print("input speechfile:", path)
+    print("Stat: adin_file: input speechfile:", path)
     print("sentence1:  sol " if value("-lmp", 0) > 10 else "<search failed>")
 """
 

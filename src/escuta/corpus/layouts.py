@@ -9,6 +9,7 @@ from typing import Literal
 from escuta.corpus.folders import (
     TRANSCRIPT_SUFFIXES,
     file_ids,
+    is_audio,
     list_files,
     read_librispeech,
     read_plain,
@@ -90,27 +91,28 @@ def read_corpus(
 
 
 def _read_layout(path: Path, request: _Request) -> Corpus:
+    if not path.is_dir():
+        return _read_listing(path, request)
     part, encoding = request.part, request.encoding
-    if path.is_dir():
-        files = [] if (path / "wav.scp").is_file() else list_files(path)
-        suffixes = {file.suffix.lower() for file in files}
-        if any(file.name.endswith(".trans.txt") for file in files):
-            return read_librispeech(path, files, encoding)
-        if ".phn" in suffixes:
-            return read_timit(path, files, part, request.phones, encoding)
-        described = listing_for(path, part) or script_for(path, part) or table_for(path, part)
-        if not files and (path / "wav.scp").is_file():
-            described = path / "wav.scp"
-        if described is None:
-            tables = [
-                f
-                for f in files
-                if f.parent == path and f.suffix.lower() in (".csv", ".tsv", ".jsonl")
-            ]
-            if len(tables) != 1 or not request.transcribed or suffixes & {*TRANSCRIPT_SUFFIXES}:
-                return read_plain(path, files, encoding, request.transcribed)
-            described = tables[0]
-        path = described
+    if (path / "wav.scp").is_file():
+        return read_kaldi(path, encoding)
+    if listing := listing_for(path, part) or script_for(path, part):
+        return _read_listing(listing, request)
+    files = list_files(path)
+    if any(file.name.endswith(".trans.txt") for file in files):
+        return read_librispeech(path, files, encoding)
+    if any(file.suffix.lower() == ".phn" for file in files):
+        return read_timit(path, files, part, request.phones, encoding)
+    # Beside files that have their own transcripts, a table is about something else.
+    stems = {file.with_suffix("") for file in files if file.suffix.lower() in TRANSCRIPT_SUFFIXES}
+    beside = any(file.with_suffix("") in stems for file in files if is_audio(file))
+    if not beside and (table := table_for(path, part, request.transcribed)):
+        return read_table(table, encoding)
+    return read_plain(path, files, encoding, request.transcribed)
+
+
+def _read_listing(path: Path, request: _Request) -> Corpus:
+    encoding = request.encoding
     if path.name == "wav.scp":
         return read_kaldi(path.parent, encoding)
     if path.suffix == ".scp":

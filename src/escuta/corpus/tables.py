@@ -32,14 +32,16 @@ _LEADING_LINES = 10  # in which a header is sought, below any title
 Row = tuple[int, dict[str, Any]]
 
 
-def table_for(root: Path, part: str) -> Path | None:
-    """The table that describes a folder, if its name says that it does."""
+def table_for(root: Path, part: str, needed: bool) -> Path | None:
+    """The table that describes a folder: one named for it or, if one is `needed`, the only one."""
     tables = [path for path in sorted(root.iterdir()) if path.suffix.lower() in TABLE_SUFFIXES]
+    # A .json file is seldom a manifest unless it says so.
+    tables = [p for p in tables if p.suffix.lower() != ".json" or "manifest" in p.stem.lower()]
     for name in (*_PARTS[part], "metadata", "manifest"):
         for path in tables:
             if name in re.split(r"[\W_]", path.stem.lower()) and "sentences" not in path.stem:
                 return path
-    return None
+    return tables[0] if needed and len(tables) == 1 else None
 
 
 def read_table(path: Path, encoding: str) -> Corpus:

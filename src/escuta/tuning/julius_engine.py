@@ -45,7 +45,7 @@ _NO_LIMIT = {
     "stack_size": 10**6,
     "max_expansions": 10**8,
 }
-_FILE_LINE = re.compile(r"^input speechfile: .*?(\d+)\.wav$", re.M)
+_FILE_LINE = re.compile(r"input speechfile: .*?(\d+)\.wav$", re.M)
 _SENTENCE_LINE = re.compile(r"^sentence1:(.*)$", re.M)
 _RATE_LINE = re.compile(r"sample frequency\s*=\s*(\d+)")
 
