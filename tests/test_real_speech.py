@@ -60,12 +60,10 @@ def test_level_offset_and_padding_hardly_change_the_words(corpora, english):
         return {str(k): english.transcribe(change(x), 16000).text for k, x in enumerate(recordings)}
 
     plain = heard(lambda x: x)
-    for change in (
-        lambda x: np.int16(np.round(x * 32768 / 31.6)),
-        lambda x: x + 0.2,
-        lambda x: np.pad(x, 80000),
-    ):
-        assert escuta.score(plain, heard(change)).wer < 10
+    for change in (lambda x: x / 31.6, lambda x: x + 0.2, lambda x: np.pad(x, 80000)):
+        assert escuta.score(plain, heard(change)).wer < 5
+    # At 16 bits, so quiet a recording also gains rounding noise.
+    assert escuta.score(plain, heard(lambda x: np.int16(np.round(x * 32768 / 31.6)))).wer < 15
 
 
 def test_word_boundaries_agree_with_the_reference(corpora, run, tmp_path):

@@ -22,7 +22,9 @@ class Labelled(NamedTuple):
 
     def statistics(self, mixtures: Mixtures, transform: np.ndarray) -> fmllr.Statistics:
         frames = np.arange(len(self.state), dtype=np.int32)
-        posteriors = by_state(frames, self.state, self.weight, mixtures.states)
+        # Digital silence is one vector repeated, which a transform would bend itself to fit.
+        moving = np.abs(np.diff(self.features, axis=0, prepend=np.inf)).max(axis=1) > 1e-3
+        posteriors = by_state(frames, self.state, self.weight * moving, mixtures.states)
         pulls = fmllr.frame_pulls(mixtures, fmllr.transformed(self.features, transform), posteriors)
         return fmllr.statistics(self.features, pulls)
 
