@@ -113,8 +113,8 @@ class TolerantAligner:
         if path is None:
             return None
         nodes, depth = path.states, aligner.states.depth[path.states]
-        word = np.where(phone[nodes] == lost, LOST, transcript.word[aligner.states.edge[nodes]])
         edge = aligner.states.edge[nodes]
+        word = np.where(phone[nodes] == lost, LOST, transcript.word[edge])
         starts = np.r_[True, (edge[1:] != edge[:-1]) | (depth[1:] < depth[:-1])]
         state = graph.column[nodes]
         gain = (

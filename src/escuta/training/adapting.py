@@ -13,7 +13,7 @@ from escuta.model import Model, as_model
 from escuta.parallel import Progress, no_progress, one_blas_thread
 from escuta.text import words
 from escuta.training import transforms
-from escuta.training.cutting import cut_long, is_long
+from escuta.training.cutting import cut_long, short_and_long
 from escuta.training.examples import make_examples, read_recordings
 from escuta.training.recipe import BEAM
 from escuta.training.shards import Space
@@ -35,9 +35,10 @@ def adapt(
     model = as_model(model)
     corpus = model.read_corpus(corpus, "train", speaker_from=speaker_from, encoding=encoding)
     log.info(f"{corpus.summary()}; language {model.language}")
-    if long := [utterance for utterance in corpus.utterances if is_long(utterance)]:
+    short, long = short_and_long(corpus)
+    if long:
         cut = cut_long(replace(corpus, utterances=long), model, channel, jobs, progress)
-        corpus = replace(corpus, utterances=[u for u in corpus.utterances if u not in long] + cut)
+        corpus = replace(corpus, utterances=short + cut)
     said = {
         word
         for u in corpus.utterances

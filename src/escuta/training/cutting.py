@@ -15,7 +15,14 @@ _LEAST_SECONDS, _MOST_SECONDS = 3, 15
 _PAUSE, _MARGIN = 0.15, 0.3  # seconds between words to cut at, and of them to keep
 
 
-def is_long(utterance: Utterance) -> bool:
+def short_and_long(corpus: Corpus) -> tuple[list[Utterance], list[Utterance]]:
+    short, long = list[Utterance](), list[Utterance]()
+    for utterance in corpus.utterances:
+        (long if _is_long(utterance) else short).append(utterance)
+    return short, long
+
+
+def _is_long(utterance: Utterance) -> bool:
     start, end = utterance.span or (0.0, float("inf"))
     if end - start <= LONG_SECONDS:
         return False

@@ -13,7 +13,7 @@ from escuta.parallel import Progress, no_progress, one_blas_thread
 from escuta.text import base_language, language_tag
 from escuta.text.timit import TIMIT_PHONES
 from escuta.training.augmentation import in_a_room
-from escuta.training.cutting import cut_long, is_long
+from escuta.training.cutting import cut_long, short_and_long
 from escuta.training.examples import changed_copies, make_examples, phone_set, read_recordings
 from escuta.training.questions import read_questions
 from escuta.training.recipe import Recipe
@@ -66,13 +66,13 @@ def train(
     words = settle_words(corpus, language, lexicon, lm, lm_text, options.lm_order, encoding)
     asked = read_questions(questions, phone_set(words.phones), encoding) if questions else None
     job = _Job(features, language, words, asked, channel, jobs, progress)
-    if long := [utterance for utterance in corpus.utterances if is_long(utterance)]:
-        short = Corpus([utterance for utterance in corpus.utterances if not is_long(utterance)])
+    short, long = short_and_long(corpus)
+    if long:
         if cutter is None and base_language(language) == "en":
             cutter = Model.load()
-        elif cutter is None and short.utterances:
+        elif cutter is None and short:
             log.info(f"Training a first model to cut the {len(long)} long recording(s) with.")
-            cutter = job.run(short, TrainingOptions())
+            cutter = job.run(Corpus(short), TrainingOptions())
         elif cutter is None:
             raise EscutaError(
                 "every recording is long, and cutting them needs a model: give one with --model, "
@@ -81,7 +81,7 @@ def train(
         cut = cut_long(
             dataclasses.replace(corpus, utterances=long), cutter, channel, jobs, progress
         )
-        corpus = dataclasses.replace(corpus, utterances=short.utterances + cut)
+        corpus = dataclasses.replace(corpus, utterances=short + cut)
     return job.run(corpus, options)
 
 
