@@ -36,7 +36,7 @@ def with_lm(
         return model
     check_overlap(model.lexicon, lm)
     guessed = guess_missing(model.lexicon, lm, model.guesser, model.acoustic.phones)
-    return _with_guesses(replace(model, lm=lm), guessed)
+    return with_guesses(replace(model, lm=lm), guessed)
 
 
 def estimated(
@@ -76,10 +76,10 @@ def with_words(model: Model, added: Iterable[str], boosted: Iterable[str]) -> Mo
             and token.written.lower() == token.spoken[0]
         ):
             guessed.spellings[token.spoken[0]] = token.written
-    return _with_guesses(replace(model, lm=favour(model.lm, single, phrases)), guessed)
+    return with_guesses(replace(model, lm=favour(model.lm, single, phrases)), guessed)
 
 
-def _with_guesses(model: Model, guessed: Lexicon) -> Model:
+def with_guesses(model: Model, guessed: Lexicon) -> Model:
     if not guessed:
         return model
     announce_guesses(list(guessed))

@@ -2,20 +2,22 @@
 
 import threading
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from escuta.acoustic.mixtures import Mixtures
 from escuta.acoustic.scorer import score_states
 from escuta.adaptation.fmllr import identity
 from escuta.adaptation.unsupervised import PAUSE_WEIGHT, Labelled, fit_transforms
 from escuta.alignment.aligner import Aligner
 from escuta.alignment.transcript_graph import NO_WORD, transcript_graph
-from escuta.decoding import Decoded, Decoder
+from escuta.decoding import Decoded, Decoder, Search
 from escuta.decoding.lattice import Lattice
+from escuta.decoding.rejection import misfit
 from escuta.decoding.trellis import Step
+from escuta.grammar.binding import Bound
 from escuta.model import Model
 from escuta.options import LN_10, DecoderOptions
 from escuta.speaker_transforms import Prepared
@@ -36,8 +38,10 @@ class _Frames(NamedTuple):
 
 
 class Listener:
-    def __init__(self, model: Model, lattices: bool = False) -> None:
-        self.model, self.lattices = model, lattices
+    """A model with its decoder. A `grammar` takes the place of its lexicon and language model."""
+
+    def __init__(self, model: Model, lattices: bool = False, grammar: Bound | None = None) -> None:
+        self.model, self.lattices, self.grammar = model, lattices, grammar
         self._decoder: Decoder | None = None
         self._lock = threading.Lock()
 
@@ -46,15 +50,17 @@ class Listener:
         """Built on first use: alignment does without, and words may be added first."""
         with self._lock:
             if self._decoder is None:
-                m = self.model
-                self._decoder = Decoder(m.acoustic, m.lexicon, m.lm, m.pause_odds, m.hears_noise)
+                m, words = self.model, self.grammar or self.model
+                self._decoder = Decoder(
+                    m.acoustic, words.lexicon, words.lm, m.pause_odds, m.hears_noise
+                )
             return self._decoder
 
     def warm_up(self) -> None:
         """Compile what only a recording with words in it reaches."""
         mixtures = self.model.acoustic.mixtures
         features = np.resize(mixtures.means, (600, mixtures.means.shape[1]))
-        if frames := self._align([Step(0, 0, 0)], features, mixtures):
+        if frames := self.align([Step(0, 0, 0)], features, True):
             trust = np.ones(len(features), np.float32)
             fit_transforms(
                 [Labelled(features, identity(features.shape[1]), frames.state, trust)],
@@ -65,79 +71,100 @@ class Listener:
     def transcribe(self, prepared: Prepared, options: DecoderOptions) -> Transcript:
         if not prepared.recording.has_speech:
             return Transcript((), prepared.recording.seconds)
-        features, mixtures = (
-            prepared.features(),
-            self.model.mixtures(prepared.transform is not None),
-        )
-        decoded = self.decoder.decode(score_blocks(mixtures, features, options), options)
-        return self.transcript(decoded, features, mixtures, prepared.recording.seconds)
-
-    def transcript(
-        self, decoded: Decoded, features: np.ndarray, mixtures: Mixtures, duration: float
-    ) -> Transcript:
-        spellings, steps = self.decoder.vocabulary.spellings, decoded.sentences[0].steps
-        spans = [(step.start, step.end) for step in steps]
-        # The search knows where each word's last phone starts; alignment finds its true ends.
-        if steps and (frames := self._align(steps, features, mixtures)):
-            spoken = np.flatnonzero(frames.word != NO_WORD)
-            bounds = np.searchsorted(frames.word[spoken], np.arange(len(steps) + 1))
-            spans = np.c_[spoken[bounds[:-1]], spoken[bounds[1:] - 1] + 1].tolist()
-        words = tuple(
-            Word(spellings[step.label], self._time(start), self._time(end), confidence)
-            for step, (start, end), confidence in zip(
-                steps, spans, decoded.confidences(), strict=True
-            )
-            if spellings[step.label] != NOISE_MARK
-        )
-        sentences = tuple(
-            Sentence(" ".join(self.decoder.vocabulary.spell(steps)), round(total / LN_10, 3))
-            for total, steps in decoded.sentences
-        )
-        links = tuple(self._links(decoded.lattice)) if self.lattices and decoded.lattice else ()
-        return Transcript(words, duration, sentences, decoded.complete, links)
+        return self.hear(prepared, options).transcript()
 
     def label(self, prepared: Prepared) -> Labelled:
         """Label frames by a quick search, with the speaker's transform so far."""
-        features, plain = prepared.features(), prepared.plain()
+        return self.hear(prepared, QUICK).labelled()
+
+    def hear(self, prepared: Prepared, options: DecoderOptions) -> "Heard":
+        features, search = prepared.features(), self.search(options)
         mixtures = self.model.mixtures(prepared.transform is not None)
-        transform = identity(plain.shape[1]) if prepared.transform is None else prepared.transform
-        decoded = self.decoder.decode(score_blocks(mixtures, features, QUICK), QUICK)
-        if not (frames := self._align(decoded.sentences[0].steps, features, mixtures)):
-            return Labelled(plain[:0], transform, np.empty(0, np.int32), np.empty(0, np.float32))
-        trust = np.array([*decoded.posteriors(), PAUSE_WEIGHT], np.float32)
-        return Labelled(plain, transform, frames.state, trust[frames.word])
+        for start in range(0, len(features), _BLOCK_FRAMES):
+            block = features[start : start + _BLOCK_FRAMES]
+            search.advance(score_states(mixtures, block, options.top_gaussians))
+        return Heard(self, prepared, search.result(), options)
 
-    def _time(self, frame: int) -> float:
-        return round(self.model.features.seconds(frame), 4)
+    def search(self, options: DecoderOptions) -> Search:
+        return Search(self.decoder, options, keep_scores=self.grammar is not None)
 
-    def _links(self, lattice: Lattice) -> Iterator[Link]:
-        spellings = [*self.decoder.vocabulary.spellings, "", ""]
-        links, posteriors = lattice.likely_part(_LEAST_POSTERIOR)
-        for (score, source, target, label, start, end), posterior in zip(
-            links.tolist(), posteriors.tolist(), strict=True
-        ):
-            times = self._time(start), self._time(end)
-            yield Link(
-                source,
-                target,
-                spellings[label],
-                *times,
-                round(score / LN_10, 3),
-                round(posterior, 6),
-            )
-
-    def _align(self, steps: list[Step], features: np.ndarray, mixtures: Mixtures) -> _Frames | None:
+    def align(self, steps: list[Step], features: np.ndarray, adapted: bool) -> _Frames | None:
         graph = transcript_graph([[self.decoder.vocabulary.phones(step.label)] for step in steps])
-        aligner = Aligner.build(graph, replace(self.model.acoustic, mixtures=mixtures))
+        acoustic = replace(self.model.acoustic, mixtures=self.model.mixtures(adapted))
+        aligner = Aligner.build(graph, acoustic)
         if (path := aligner.best_path(features)) is None:
             return None
         return _Frames(
             graph.word[aligner.states.edge[path.states]], aligner.graph.column[path.states]
         )
 
+    def time(self, frame: int) -> float:
+        return round(self.model.features.seconds(frame), 4)
 
-def score_blocks(
-    mixtures: Mixtures, features: np.ndarray, options: DecoderOptions
-) -> Iterator[np.ndarray]:
-    for start in range(0, len(features), _BLOCK_FRAMES):
-        yield score_states(mixtures, features[start : start + _BLOCK_FRAMES], options.top_gaussians)
+
+@dataclass(frozen=True)
+class Heard:
+    listener: Listener
+    prepared: Prepared
+    decoded: Decoded
+    options: DecoderOptions
+
+    @cached_property
+    def _frames(self) -> _Frames | None:
+        """The search knows where each word's last phone starts; alignment finds its true ends."""
+        steps, adapted = self.decoded.sentences[0].steps, self.prepared.transform is not None
+        return self.listener.align(steps, self.prepared.features(), adapted)
+
+    @property
+    def rejected(self) -> bool:
+        if self.listener.grammar is None or not self.options.rejection:
+            return False
+        if not self.decoded.complete or not (frames := self._frames):
+            return True
+        assert self.decoded.scores is not None
+        found = misfit(self.decoded.scores, frames.state, frames.word != NO_WORD)
+        return found > self.options.rejection
+
+    def transcript(self) -> Transcript:
+        decoded, duration = self.decoded, self.prepared.recording.seconds
+        if self.rejected:
+            return Transcript((), duration, rejected=True)
+        vocabulary, time = self.listener.decoder.vocabulary, self.listener.time
+        steps = decoded.sentences[0].steps
+        spans = [(step.start, step.end) for step in steps]
+        if steps and (frames := self._frames):
+            spoken = np.flatnonzero(frames.word != NO_WORD)
+            bounds = np.searchsorted(frames.word[spoken], np.arange(len(steps) + 1))
+            spans = np.c_[spoken[bounds[:-1]], spoken[bounds[1:] - 1] + 1].tolist()
+        words = tuple(
+            Word(vocabulary.spellings[step.label], time(start), time(end), confidence)
+            for step, (start, end), confidence in zip(
+                steps, spans, decoded.confidences(), strict=True
+            )
+            if vocabulary.spellings[step.label] != NOISE_MARK
+        )
+        sentences = tuple(
+            Sentence(" ".join(vocabulary.spell(steps)), round(total / LN_10, 3))
+            for total, steps in decoded.sentences
+        )
+        lattice = decoded.lattice if self.listener.lattices else None
+        links = tuple(self._links(lattice)) if lattice else ()
+        return Transcript(words, duration, sentences, decoded.complete, links)
+
+    def labelled(self) -> Labelled:
+        plain, transform = self.prepared.plain(), self.prepared.transform
+        transform = identity(plain.shape[1]) if transform is None else transform
+        if self.rejected or not (frames := self._frames):
+            return Labelled(plain[:0], transform, np.empty(0, np.int32), np.empty(0, np.float32))
+        trust = np.array([*self.decoded.posteriors(), PAUSE_WEIGHT], np.float32)
+        return Labelled(plain, transform, frames.state, trust[frames.word])
+
+    def _links(self, lattice: Lattice) -> Iterator[Link]:
+        spellings = [*self.listener.decoder.vocabulary.spellings, "", ""]
+        links, posteriors = lattice.likely_part(_LEAST_POSTERIOR)
+        for (score, source, target, label, start, end), posterior in zip(
+            links.tolist(), posteriors.tolist(), strict=True
+        ):
+            times = self.listener.time(start), self.listener.time(end)
+            scores = round(score / LN_10, 3), round(posterior, 6)
+            yield Link(source, target, spellings[label], *times, *scores)

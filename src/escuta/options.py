@@ -120,6 +120,9 @@ class DecoderOptions(Settings):
     lattice_beam: float = option(
         40.0, "Lattice: words on no path this close to the best are dropped; wider is slower"
     )
+    rejection: float = option(
+        11.0, "Grammar: speech that fits worse than this is rejected; lower is stricter"
+    )
     stack_width: int = option(
         30, "Stack: hypotheses of one length that are extended", 0, 10**9, julius="b2"
     )

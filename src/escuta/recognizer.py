@@ -14,13 +14,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from escuta import customising
+from escuta import grammar as grammars
 from escuta.aligning import ForcedAligner
 from escuta.audio import Audio, from_samples, read_blocks
 from escuta.corpus import Corpus, Source, SpeakerFrom, Utterance
 from escuta.errors import EscutaError
 from escuta.files import PathLike
+from escuta.grammar.binding import bind
 from escuta.hearing import Listener
 from escuta.lexicon import Lexicon
+from escuta.live import PAUSE_SECONDS, Stream
 from escuta.lm import NgramModel
 from escuta.model import Model, as_model
 from escuta.options import DecoderOptions
@@ -33,6 +36,8 @@ from escuta.speaker_transforms import Prepared, adapted
 from escuta.speakers import Reader, Recording
 from escuta.transcript import Alignment, Transcript
 from escuta.transcript.joining import joined
+
+Sound = PathLike | ArrayLike | Iterator[Audio]
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,7 @@ class Evaluation:
             "audio_seconds": round(self.audio_seconds, 2),
             "oov": self.unknown.total(),
             "incomplete": [r.utterance.id for r in self.results if not r.transcript.complete],
+            "rejected": [r.utterance.id for r in self.results if r.transcript.rejected],
             "failures": self.failures,
         }
 
@@ -76,8 +82,9 @@ class Recognizer:
     """Recognises with a model, by default the bundled English one. Threads may share it.
 
     `lm`, or one estimated from `lm_text`, replaces the model's own; `lexicon` corrects and extends
-    its own. The decoder's options are the model's, changed by `preset`, then by the TOML file
-    `config`, then by `options`, the fields of `DecoderOptions`.
+    its own; with a `grammar`, only its sentences are recognised. The decoder's options are the
+    model's, changed by `preset`, then by the TOML file `config`, then by `options`, the fields of
+    `DecoderOptions`.
     """
 
     def __init__(
@@ -88,6 +95,7 @@ class Recognizer:
         lm: NgramModel | PathLike | None = None,
         lm_text: PathLike | None = None,
         lexicon: Lexicon | PathLike | None = None,
+        grammar: grammars.Source | None = None,
         preset: str = "default",
         config: PathLike | None = None,
         lattices: bool = False,
@@ -103,7 +111,11 @@ class Recognizer:
         )
         if lexicon is not None:
             model = customising.with_lexicon(model, lexicon, encoding)
-        self.listener = Listener(customising.with_lm(model, lm, lm_text, encoding), lattices)
+        if grammar is not None and (lm is not None or lm_text is not None):
+            raise EscutaError("give either --grammar or a language model, not both")
+        model = customising.with_lm(model, lm, lm_text, encoding)
+        self.listener = self._dictation = Listener(model, lattices)
+        self.set_grammar(grammar, encoding)
         self._reader, self._aligners = Reader(model.features), dict[tuple, ForcedAligner]()
 
     @property
@@ -120,13 +132,34 @@ class Recognizer:
         self, words: str | Iterable[str] = (), *, boost: str | Iterable[str] = ()
     ) -> None:
         """Let `words` be recognised, and favour the phrases in `boost`."""
+        if self.listener.grammar:
+            raise EscutaError("a grammar says which words may be recognised; add them to it")
         added, boosted = ([each] if isinstance(each, str) else each for each in (words, boost))
         model = customising.with_words(self.model, added, boosted)
-        self.listener, self._aligners = Listener(model, self.listener.lattices), {}
+        self.listener = self._dictation = Listener(model, self.listener.lattices)
+        self._aligners = {}
+
+    def set_grammar(self, grammar: grammars.Source | None, encoding: str = "utf-8") -> None:
+        """Recognise only a grammar: a file, JSGF text or a list of phrases. None ends that.
+
+        Open streams follow at once.
+        """
+        if grammar is None:
+            self.listener = self._dictation
+            return
+        model = self._dictation.model
+        bound = bind(grammars.as_grammar(grammar, encoding), model)
+        model = customising.with_guesses(model, bound.guessed)
+        self.listener = Listener(model, self.listener.lattices, bound)
+
+    def stream(self, sample_rate: int | None = None, *, pause: float = PAUSE_SECONDS) -> Stream:
+        """Recognise audio as it comes. A `pause` of that many seconds ends an utterance."""
+        rate = self.model.features.sample_rate if sample_rate is None else sample_rate
+        return Stream(lambda: self.listener, self.options, rate, pause)
 
     def transcribe(
         self,
-        audio: PathLike | ArrayLike,
+        audio: Sound,
         sample_rate: int | None = None,
         *,
         channel: int | None = None,
@@ -138,7 +171,7 @@ class Recognizer:
 
     def align(
         self,
-        audio: PathLike | ArrayLike,
+        audio: Sound,
         text: str,
         sample_rate: int | None = None,
         *,
@@ -213,7 +246,7 @@ class Recognizer:
 
     def _read(
         self,
-        audio: PathLike | ArrayLike,
+        audio: Sound,
         rate: int | None,
         channel: int | None,
         text: str | None = None,
@@ -221,6 +254,8 @@ class Recognizer:
         if isinstance(audio, str | os.PathLike):
             blocks: Iterable[Audio] = read_blocks(audio, channel)
             return self._reader.single(Utterance("", Path(audio), text), blocks)
+        if isinstance(audio, Iterator):
+            return self._reader.single(Utterance("", Path("the audio"), text), audio)
         if rate is None:
             raise EscutaError("samples need their sample_rate")
         return self._reader.single(
@@ -230,7 +265,8 @@ class Recognizer:
     def _recognise(
         self, speakers: Iterable[list[Recording]], jobs: int | None
     ) -> Iterator[Recognised]:
-        listener = self.listener
+        listener = self.listener  # a grammar that is set meanwhile waits for the next call
+        passes = self.options.adapt_passes
 
         def hear(prepared: Prepared) -> tuple[Recognised, bool]:
             start, recording = time.thread_time(), prepared.recording
@@ -239,7 +275,9 @@ class Recognizer:
             return Recognised(recording.utterance, transcript, cost), recording.last
 
         with one_blas_thread:
-            heard = ordered_map(hear, self.adapted(speakers, jobs), jobs)
+            heard = ordered_map(
+                hear, adapted(self.model, listener.label, speakers, passes, jobs), jobs
+            )
             for utterance, group in groupby(heard, key=lambda piece: piece[0].utterance):
                 pieces, ends = zip(*group, strict=True)
                 if ends[-1]:  # or else the file turned out to be damaged

@@ -23,11 +23,12 @@ class Prepared:
     projection: np.ndarray | None
     transform: np.ndarray | None = None
 
-    def plain(self) -> np.ndarray:
-        return vectors(self.recording.cepstra, self.projection)
+    def plain(self, start: int = 0) -> np.ndarray:
+        return vectors(self.recording.cepstra[start:], self.projection)
 
-    def features(self) -> np.ndarray:
-        return self.plain() if self.transform is None else transformed(self.plain(), self.transform)
+    def features(self, start: int = 0) -> np.ndarray:
+        plain = self.plain(start)
+        return plain if self.transform is None else transformed(plain, self.transform)
 
 
 Labeller = Callable[[Prepared], Labelled]

@@ -26,6 +26,9 @@ def recognizer_flags(
     lm: flags.Arpa = None,
     lm_text: Annotated[Path | None, Option(help="Estimate the language model from this.")] = None,
     lexicon: flags.Corrections = None,
+    grammar: Annotated[
+        Path | None, Option(help="Recognise only this: JSGF, Julius's .grammar, or phrases.")
+    ] = None,
     add_words: Annotated[list[str] | None, Option(help=f"Words to add: {_ENTRIES}.")] = None,
     boost: Annotated[list[str] | None, Option(help=f"Phrases to favour: {_ENTRIES}.")] = None,
     guesses: flags.Guesses = None,
@@ -41,13 +44,13 @@ def input_files(settings: dict[str, Any]) -> list[Path | None]:
     lists = [
         Path(v) for name in ("add_words", "boost") for v in settings[name] or () if _is_file(v)
     ]
-    return [settings[name] for name in ("lm", "lm_text", "lexicon", "config")] + lists
+    return [settings[name] for name in ("lm", "lm_text", "lexicon", "grammar", "config")] + lists
 
 
 def open_recognizer(settings: dict[str, Any], encoding: str, **more: Any) -> "Recognizer":
     from escuta.recognizer import Recognizer
 
-    names = ["model", "language", "lm", "lm_text", "lexicon", "preset", "config"]
+    names = ["model", "language", "lm", "lm_text", "lexicon", "grammar", "preset", "config"]
     names += [field.name for field in dataclasses.fields(DecoderOptions)]
     protect_inputs([settings["guesses"]], input_files(settings))
     chosen = {name: settings[name] for name in names if settings[name] is not None}

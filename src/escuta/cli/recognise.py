@@ -149,7 +149,9 @@ def _lines(results: list["Recognised"]) -> str:
 
 def _flag_partial(results: list["Recognised"]) -> None:
     for result in results:
-        if not result.transcript.complete:
+        if result.transcript.rejected:
+            log.info(f"{result.utterance.name}: rejected; it is no sentence of the grammar")
+        elif not result.transcript.complete:
             log.warning(
                 f"{result.utterance.name}: the search did not reach the end of a sentence; "
                 "this is its best partial result"

@@ -1,5 +1,5 @@
 """The two-pass decoder; see docs/decoder.md."""
 
-from escuta.decoding.decoder import Decoded, Decoder
+from escuta.decoding.decoder import Decoded, Decoder, Search
 
-__all__ = ["Decoded", "Decoder"]
+__all__ = ["Decoded", "Decoder", "Search"]

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from escuta.decoding.lattice import Lattice
 from escuta.decoding.lookahead import Lookahead, new_lookahead, successors
 from escuta.decoding.network import build_network
 from escuta.decoding.stack import StackSearch
-from escuta.decoding.trellis import NO_ROOT, Hypothesis, Scoring, Trellis
+from escuta.decoding.trellis import NO_ROOT, Hypothesis, Scoring, Step, Trellis
 from escuta.lexicon import Lexicon
 from escuta.lm import LanguageModel
 from escuta.options import DecoderOptions, natural_beam
@@ -28,6 +28,7 @@ class Decoded:
     complete: bool  # False if the search failed and this is its best partial result
     lattice: Lattice | None
     expansions: int = 0  # of the stack search
+    scores: np.ndarray | None = None  # of every state in every frame, if they were kept
 
     def posteriors(self) -> list[float]:
         """Of the best sentence's words."""
@@ -60,13 +61,11 @@ class Decoder:
         self._lock = threading.Lock()
 
     def decode(self, blocks: Iterable[np.ndarray], options: DecoderOptions) -> Decoded:
-        """`blocks` are (frames, tied states) log-likelihoods; only the stack search keeps them."""
-        kept = list(blocks) if options.second_pass == "stack" else []
-        search = self.start(options)
-        for block in kept or blocks:
+        """`blocks` are (frames, tied states) log-likelihoods."""
+        search = Search(self, options)
+        for block in blocks:
             search.advance(block)
-        trellis = self.finish(search, options)
-        return self.second_pass(trellis, np.concatenate(kept) if kept else None, options)
+        return search.result()
 
     def start(self, options: DecoderOptions) -> FirstPass:
         network, pseudo = self._network(options)
@@ -80,10 +79,13 @@ class Decoder:
         return FirstPass(network, pseudo, ahead, options)
 
     def finish(self, search: FirstPass, options: DecoderOptions) -> Trellis:
-        """End a search, and keep its warm cache for the next."""
         trellis = search.finish()
-        self._idle(options).append(search.lookahead)
+        self.release(search, options)
         return trellis
+
+    def release(self, search: FirstPass, options: DecoderOptions) -> None:
+        """Keep the warm cache of a search that is over for the next."""
+        self._idle(options).append(search.lookahead)
 
     def second_pass(
         self, trellis: Trellis, table: np.ndarray | None, options: DecoderOptions
@@ -126,3 +128,29 @@ class Decoder:
             if key not in self._built:
                 self._built[key] = build()
             return self._built[key]
+
+
+class Search:
+    """Both passes over one utterance, whose state scores come in blocks of any size."""
+
+    def __init__(
+        self, decoder: Decoder, options: DecoderOptions, keep_scores: bool = False
+    ) -> None:
+        self._decoder, self._options, self._first = decoder, options, decoder.start(options)
+        self._keeps, self._kept = keep_scores or options.second_pass == "stack", list[np.ndarray]()
+
+    def advance(self, block: np.ndarray) -> None:
+        self._first.advance(block)
+        if self._keeps:
+            self._kept.append(block)
+
+    def so_far(self) -> list[Step]:
+        return self._first.so_far().best_path().steps
+
+    def abandon(self) -> None:
+        self._decoder.release(self._first, self._options)
+
+    def result(self) -> Decoded:
+        trellis = self._decoder.finish(self._first, self._options)
+        scores = np.concatenate(self._kept) if self._kept else None
+        return replace(self._decoder.second_pass(trellis, scores, self._options), scores=scores)

@@ -18,6 +18,7 @@ from escuta.decoding.trellis import (
 )
 from escuta.hmm.graph import log_add
 from escuta.jit import kernel, tight_kernel
+from escuta.lm.automaton import NO_STATE
 
 START, FINAL = 0, 1
 _WORD_RISK = 0.6  # the posterior at which a word is as well said as left out
@@ -56,6 +57,8 @@ class Lattice:
         order = np.lexsort((-acoustic, *keys))
         order = order[np.r_[True, np.diff(np.array(keys)[:, order]).any(axis=0)]]
         room = 4 * len(order) + 2
+        if scoring.lm.shorter[scoring.lm.start] == NO_STATE:
+            beam = math.inf  # in a grammar, the best state at a node may be a dead end
         while True:
             links, nodes = np.empty(room, LINK), np.empty(room + 2, _NODE)
             heads = np.full(nodes_in_trellis, -1, np.int32)

@@ -1,8 +1,20 @@
 """One transcript from those of a long recording's pieces."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 from escuta.transcript.results import Link, Sentence, Transcript, Word
+
+Timed = TypeVar("Timed", Word, Link)
+
+
+def shifted(transcript: Transcript, seconds: float) -> Transcript:
+    def later(item: Timed) -> Timed:
+        return item._replace(start=round(item.start + seconds, 4), end=round(item.end + seconds, 4))
+
+    words, lattice = tuple(map(later, transcript.words)), tuple(map(later, transcript.lattice))
+    return replace(transcript, words=words, lattice=lattice)
 
 
 def joined(pieces: Sequence[Transcript]) -> Transcript:
@@ -10,26 +22,16 @@ def joined(pieces: Sequence[Transcript]) -> Transcript:
         return pieces[0]
     words, links, at, node = list[Word](), list[Link](), 0.0, 0
     for piece in pieces:
-        words += [
-            w._replace(start=round(w.start + at, 4), end=round(w.end + at, 4)) for w in piece.words
-        ]
-        links += [
-            Link(
-                source + node,
-                target + node,
-                text,
-                round(start + at, 4),
-                round(end + at, 4),
-                *scores,
-            )
-            for source, target, text, start, end, *scores in piece.lattice
-        ]
-        at, node = (
-            at + piece.duration,
-            node + max((link.target for link in piece.lattice), default=0),
-        )
+        own = shifted(piece, at)
+        words += own.words
+        links += [k._replace(source=k.source + node, target=k.target + node) for k in own.lattice]
+        at += piece.duration
+        node += max((link.target for link in piece.lattice), default=0)
     complete = all(piece.complete for piece in pieces)
-    return Transcript(tuple(words), round(at, 6), _sentences(pieces), complete, tuple(links))
+    rejected = not words and any(piece.rejected for piece in pieces)
+    return Transcript(
+        tuple(words), round(at, 6), _sentences(pieces), complete, tuple(links), rejected
+    )
 
 
 def _sentences(pieces: Sequence[Transcript]) -> tuple[Sentence, ...]:

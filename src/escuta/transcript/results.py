@@ -35,6 +35,7 @@ class Transcript:
     sentences: tuple[Sentence, ...] = ()  # the N best, this one first
     complete: bool = True  # False if the search failed and this is its best partial result
     lattice: tuple[Link, ...] = ()  # if asked for; paths run from node 0 to the highest
+    rejected: bool = False  # True if there was speech, but no sentence of the grammar
 
     @property
     def text(self) -> str:
@@ -47,7 +48,8 @@ class Transcript:
         }
         if not self.lattice:
             del lists["lattice"]
-        return {"text": self.text, "duration": self.duration, "complete": self.complete, **lists}
+        facts = {name: getattr(self, name) for name in ("text", "duration", "complete", "rejected")}
+        return facts | lists
 
 
 class Phone(NamedTuple):

@@ -14,6 +14,7 @@ from escuta.acoustic.scorer import score_states
 from escuta.corpus import Corpus
 from escuta.decoding.trellis import Trellis
 from escuta.errors import EscutaError
+from escuta.hearing import Heard
 from escuta.options import FIRST_PASS, DecoderOptions
 from escuta.parallel import ordered_map, timed
 from escuta.recognizer import Recognizer
@@ -216,11 +217,8 @@ class OwnEngine:
         """Of the word times and confidences, which no candidate needs."""
         listener, options, features = self._recognizer.listener, DecoderOptions(), self._features[u]
         decoded = self._decoder.decode([self._scores(u, len(features), options)], options)
-        mixtures, start = (
-            listener.model.mixtures(self._prepared[u].transform is not None),
-            time.thread_time(),
-        )
-        listener.transcript(decoded, features, mixtures, self.durations[u])
+        start = time.thread_time()
+        Heard(listener, self._prepared[u], decoded, options).transcript()
         return (time.thread_time() - start) / self.durations[u]
 
 

@@ -1,0 +1,87 @@
+"""What a stream has learnt of its speaker and microphone: a mean and a transform."""
+
+from collections import deque
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from escuta.adaptation.unsupervised import Labelled, fit_transforms
+from escuta.corpus import Utterance
+from escuta.features import Cepstra, normalised, speech_mean
+from escuta.hearing import Listener
+from escuta.model import Model
+from escuta.speaker_transforms import Prepared
+from escuta.speakers import Recording
+
+_MEMORY_SECONDS = 60  # older speech is forgotten, since speakers take turns
+_NEWS_SHARE = 0.25  # of what is known; less is not worth a new fit
+
+
+class _Said(NamedTuple):
+    cepstra: Cepstra
+    state: np.ndarray
+    weight: np.ndarray
+
+
+class Voice:
+    def __init__(self, model: Model) -> None:
+        self._model, self._history = model, deque[_Said]()
+        self._mean = np.zeros(model.features.cepstra + 1, np.float32)
+        self.transform: np.ndarray | None = None
+        self.fitted = 0  # frames on which the mean and the transform rest
+        self._unused = 0  # frames of the history that came after them
+
+    @property
+    def remembered(self) -> int:
+        return sum(len(said.cepstra.level) for said in self._history)
+
+    def prepared(self, cepstra: Cepstra) -> Prepared:
+        options = self._model.features
+        seconds = len(cepstra.level) * options.shift / options.sample_rate
+        recording = Recording(_LIVE, normalised(cepstra, self._mean), seconds, 0.0)
+        return Prepared(recording, self._model.projection, self.transform)
+
+    def remember(self, cepstra: Cepstra, labels: Labelled) -> None:
+        self._history.append(_Said(cepstra, labels.state, labels.weight))
+        self._unused += len(cepstra.level)
+        while self._model.features.seconds(self.remembered) > _MEMORY_SECONDS:
+            self._history.popleft()
+
+    def forget_noise(self) -> None:
+        """The last sound had no words, so the next must not count on what it taught."""
+        if self.fitted > self.remembered - self._unused:
+            self.fitted = min(self.fitted, self.remembered)
+            self._unused = self.remembered
+        if not self._history:
+            self.transform = None
+
+    def catch_up(self, adapt: bool) -> None:
+        """Between utterances, learn from those that have ended."""
+        if self._unused > _NEWS_SHARE * (self.remembered - self._unused):
+            self._centre([])
+            self._fit([], adapt)
+
+    def learn(self, current: Cepstra, listener: Listener, adapt: bool) -> None:
+        """Learn also from an utterance that has no result yet."""
+        self._centre([current])
+        self._fit([listener.label(self.prepared(current))] if adapt else [], adapt)
+
+    def _centre(self, current: list[Cepstra]) -> None:
+        heard = [said.cepstra for said in self._history] + current
+        self._mean = speech_mean(heard)
+        self.fitted, self._unused = sum(len(cepstra.level) for cepstra in heard), 0
+
+    def _fit(self, current: list[Labelled], adapt: bool) -> None:
+        model = self._model
+        start = np.eye(size := model.acoustic.mixtures.means.shape[1], size + 1)
+        start = start if self.transform is None else self.transform
+        parts = [
+            Labelled(self.prepared(cepstra).plain(), start, state, weight)
+            for cepstra, state, weight in (self._history if adapt else ())
+        ]
+        if parts := [part for part in parts + current if len(part.state)]:
+            self.transform = fit_transforms(parts, model.acoustic.mixtures, model.basis)[-1]
+
+
+_LIVE = Utterance("", Path("the stream"), None)
