@@ -59,3 +59,14 @@ def write_corpus(root, speakers, sentences, seed):
             (folder / f"s{speaker}_{k}.txt").write_bytes(
                 f"{' '.join(words).capitalize()}.".encode()
             )
+
+
+def talk(sentences, noise=0.002):
+    """Sentences with a second of pause around each, and the times of all their words."""
+    rng = np.random.default_rng(0)
+    parts, spans = [rng.normal(0, noise, RATE)], []
+    for sentence in sentences:
+        samples, own = speak(sentence.split(), rng)
+        spans += (np.array(own) + sum(map(len, parts)) / RATE).tolist()
+        parts += [samples, rng.normal(0, noise, RATE)]
+    return np.concatenate(parts), spans

@@ -49,21 +49,28 @@ def read_blocks(
     path: PathLike, channel: int | None = None, span: Span | None = None
 ) -> Iterator[Audio]:
     """At least one block. No header is trusted for how much memory to take."""
-    path, empty = Path(path), True
+    path = Path(path)
     try:
         with path.open("rb") as stream:
-            decode = _ffmpeg_blocks if path.suffix.lower() in CONTAINERS else _sndfile_blocks
-            for samples, rate in decode(stream, *(span or (0.0, np.inf))):
-                yield from_samples(samples, rate, channel)
-                empty = False
-        if empty:
-            raise EscutaError(
-                "there are no samples" + (f" from {span[0]:g} to {span[1]:g} s" if span else "")
-            )
-    except soundfile.LibsndfileError as error:
-        raise EscutaError(f"{path}: not readable as audio: {error.error_string}") from None
+            yield from decoded_blocks(stream, path.suffix, channel, span)
     except (OSError, EscutaError) as error:
         raise EscutaError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def decoded_blocks(
+    stream: IO[bytes], suffix: str, channel: int | None = None, span: Span | None = None
+) -> Iterator[Audio]:
+    """The blocks of an open file, whose name ended in `suffix`."""
+    decode, empty = _ffmpeg_blocks if suffix.lower() in CONTAINERS else _sndfile_blocks, True
+    try:
+        for samples, rate in decode(stream, *(span or (0.0, np.inf))):
+            yield from_samples(samples, rate, channel)
+            empty = False
+    except soundfile.LibsndfileError as error:
+        raise EscutaError(f"not readable as audio: {error.error_string}") from None
+    if empty:
+        where = f" from {span[0]:g} to {span[1]:g} s" if span else ""
+        raise EscutaError(f"there are no samples{where}")
 
 
 def duration(path: PathLike) -> float:

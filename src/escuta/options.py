@@ -8,6 +8,7 @@ from escuta.errors import EscutaError
 from escuta.settings import Settings, option
 
 LN_10 = math.log(10)
+PAUSE_SECONDS = 0.6  # that end an utterance in a stream
 
 
 @dataclass(frozen=True)
@@ -195,6 +196,15 @@ class TuningOptions(Settings):
         if self.strategy == "genetic":
             return self.candidates or self.population * self.generations
         return self.candidates or 128
+
+
+@dataclass(frozen=True)
+class ServerLimits(Settings):
+    max_upload_mb: float = option(200.0, "Size of a request", 0.001)
+    max_minutes: float = option(60.0, "Length of an uploaded recording", 0.001)
+    max_uploads: int = option(16, "Requests under way, of which `--jobs` are worked on at once", 1)
+    max_streams: int = option(32, "Open WebSockets, and also clients of `--module`", 1)
+    idle_seconds: float = option(60.0, "An upload or stream that stalls this long is closed", 0.1)
 
 
 def natural_beam(log10_beam: float) -> float:

@@ -23,10 +23,10 @@ from escuta.files import PathLike
 from escuta.grammar.binding import bind
 from escuta.hearing import Listener
 from escuta.lexicon import Lexicon
-from escuta.live import PAUSE_SECONDS, Stream
+from escuta.live import Stream
 from escuta.lm import NgramModel
 from escuta.model import Model, as_model
-from escuta.options import DecoderOptions
+from escuta.options import PAUSE_SECONDS, DecoderOptions
 from escuta.parallel import Progress, no_progress, one_blas_thread, ordered_map
 from escuta.presets import with_preset
 from escuta.scoring import Score, score

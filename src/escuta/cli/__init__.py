@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from escuta import __version__
-from escuta.cli import adapt, align, check, g2p, lm, recognise, score, train, tune
+from escuta.cli import adapt, align, check, g2p, listen, lm, recognise, score, serve, train, tune
 from escuta.cli.console import show_log
 from escuta.errors import EscutaError
 
@@ -21,6 +21,8 @@ app = typer.Typer(
 )
 for command in (
     recognise.transcribe,
+    listen.listen,
+    serve.serve,
     align.align,
     train.train,
     adapt.adapt,

@@ -17,6 +17,7 @@ from escuta.text import NOISE_MARK, fold, tokens
 
 @dataclass(frozen=True)
 class Bound:
+    source: Grammar
     lm: Acceptor | NgramModel
     lexicon: Lexicon  # its words alone, spelt as it spells them
     guessed: Lexicon
@@ -54,7 +55,7 @@ def bind(grammar: Grammar, model: Model) -> Bound:
         source = next(known for known in (own, model.lexicon, guessed) if word in known)
         for phones in source[word]:
             lexicon.add(spellings[word], phones, source.chances.get((word, phones)))
-    return Bound(lm, lexicon, guessed, categories)
+    return Bound(grammar, lm, lexicon, guessed, categories)
 
 
 def _check(entry: Entry, model: Model) -> None:

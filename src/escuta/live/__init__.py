@@ -1,5 +1,5 @@
 """Recognition while the speaker speaks. See docs/live.md."""
 
-from escuta.live.stream import PAUSE_SECONDS, Stream, Update
+from escuta.live.stream import Stream, Update
 
-__all__ = ["PAUSE_SECONDS", "Stream", "Update"]
+__all__ = ["Stream", "Update"]

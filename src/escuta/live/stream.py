@@ -17,8 +17,6 @@ from escuta.parallel import one_blas_thread
 from escuta.transcript import Transcript, Word
 from escuta.transcript.joining import shifted
 
-PAUSE_SECONDS = 0.6
-
 _LEAD_FRAMES = 45  # kept while nobody speaks, so that an utterance has its first sound
 _FIRST_FRAMES = 80  # the least from which a first mean is taken
 _CONTEXT = 4  # frames on each side on which a frame's features depend
@@ -81,6 +79,11 @@ class Stream:
         self._require_open()
         with one_blas_thread:
             return [update for hop in self._hops.feed(chunk) for update in self._take(hop)]
+
+    @property
+    def speaking(self) -> bool:
+        """Whether an utterance is under way."""
+        return self._speaking
 
     def flush(self) -> list[Update]:
         """End the utterance now, as when a push-to-talk key is let go."""

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from escuta.adaptation.fmllr import identity
 from escuta.adaptation.unsupervised import Labelled, fit_transforms
 from escuta.corpus import Utterance
 from escuta.features import Cepstra, normalised, speech_mean
 from escuta.hearing import Listener
+from escuta.live.hops import joined
 from escuta.model import Model
 from escuta.speaker_transforms import Prepared
 from escuta.speakers import Recording
@@ -39,7 +41,11 @@ class Voice:
     def prepared(self, cepstra: Cepstra) -> Prepared:
         options = self._model.features
         seconds = len(cepstra.level) * options.shift / options.sample_rate
-        recording = Recording(_LIVE, normalised(cepstra, self._mean), seconds, 0.0)
+        # Digital silence becomes the quietest sound heard, of which a new utterance has none yet.
+        silent = self._history and np.isinf(cepstra.level).any()
+        wider = joined(self._history[-1].cepstra, cepstra) if silent else cepstra
+        values = normalised(wider, self._mean)[len(wider.level) - len(cepstra.level) :]
+        recording = Recording(_LIVE, values, seconds, 0.0)
         return Prepared(recording, self._model.projection, self.transform)
 
     def remember(self, cepstra: Cepstra, labels: Labelled) -> None:
@@ -74,8 +80,8 @@ class Voice:
 
     def _fit(self, current: list[Labelled], adapt: bool) -> None:
         model = self._model
-        start = np.eye(size := model.acoustic.mixtures.means.shape[1], size + 1)
-        start = start if self.transform is None else self.transform
+        size = model.acoustic.mixtures.means.shape[1]
+        start = identity(size) if self.transform is None else self.transform
         parts = [
             Labelled(self.prepared(cepstra).plain(), start, state, weight)
             for cepstra, state, weight in (self._history if adapt else ())

@@ -23,11 +23,11 @@ def ctm(name: str, words: Iterable[tuple]) -> Iterator[str]:
 
 def subtitles(transcript: Transcript, *, vtt: bool) -> Iterator[str]:
     """SubRip or WebVTT: at most two lines a cue, cut at pauses."""
-    cues = list(_cues(transcript.words))
+    groups = list(cues(transcript.words))
     if vtt:
         yield "WEBVTT\n\n"
-    for k, cue in enumerate(cues):
-        following = cues[k + 1][0].start if k + 1 < len(cues) else transcript.duration
+    for k, cue in enumerate(groups):
+        following = groups[k + 1][0].start if k + 1 < len(groups) else transcript.duration
         times = (
             _clock(t, "." if vtt else ",")
             for t in (cue[0].start, min(cue[-1].end + _LINGER_SECONDS, following))
@@ -40,7 +40,7 @@ def subtitles(transcript: Transcript, *, vtt: bool) -> Iterator[str]:
         yield f"{k + 1}\n{' --> '.join(times)}\n{text}\n\n"
 
 
-def _cues(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
+def cues(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
     start = 0
     while start < len(words):
         end = start + 1

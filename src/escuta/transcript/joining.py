@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import TypeVar
 
 from escuta.transcript.results import Link, Sentence, Transcript, Word
@@ -18,20 +19,23 @@ def shifted(transcript: Transcript, seconds: float) -> Transcript:
 
 
 def joined(pieces: Sequence[Transcript]) -> Transcript:
+    """Of pieces whose times each count from 0."""
     if len(pieces) == 1:
         return pieces[0]
-    words, links, at, node = list[Word](), list[Link](), 0.0, 0
+    starts = accumulate((piece.duration for piece in pieces), initial=0.0)
+    return together(list(map(shifted, pieces, starts)))
+
+
+def together(pieces: Sequence[Transcript]) -> Transcript:
+    """Of pieces whose times count from one start."""
+    words, links, node = tuple(word for piece in pieces for word in piece.words), list[Link](), 0
     for piece in pieces:
-        own = shifted(piece, at)
-        words += own.words
-        links += [k._replace(source=k.source + node, target=k.target + node) for k in own.lattice]
-        at += piece.duration
+        links += [k._replace(source=k.source + node, target=k.target + node) for k in piece.lattice]
         node += max((link.target for link in piece.lattice), default=0)
+    duration = round(sum(piece.duration for piece in pieces), 6)
     complete = all(piece.complete for piece in pieces)
     rejected = not words and any(piece.rejected for piece in pieces)
-    return Transcript(
-        tuple(words), round(at, 6), _sentences(pieces), complete, tuple(links), rejected
-    )
+    return Transcript(words, duration, _sentences(pieces), complete, tuple(links), rejected)
 
 
 def _sentences(pieces: Sequence[Transcript]) -> tuple[Sentence, ...]:
