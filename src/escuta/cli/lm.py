@@ -40,6 +40,9 @@ def train(
     vocabulary: Annotated[
         Path | None, Option(help="Keep only the words that begin this file's lines.")
     ] = None,
+    memory_mb: Annotated[
+        int, Option(min=10, help="Memory for counting; past it, temporary files are used.")
+    ] = 1000,
     encoding: flags.Encoding = "utf-8",
     json: flags.Json = False,
 ) -> None:
@@ -50,13 +53,14 @@ def train(
     protect_inputs([output], [*text, vocabulary])
     lines = read_lines(vocabulary, encoding) if vocabulary else ()
     model = lm.train(
-        _joined(text, encoding),
+        lm.read_texts(text, encoding),
         order=order,
         smoothing=smoothing,
         language=language or "und",
         min_counts=_numbers("--min-count", min_count, int),
         max_words=max_words,
         vocabulary=[without_variant(line.split()[0]) for _, line in lines] if vocabulary else None,
+        memory_mb=memory_mb,
     )
     _save(model, output, json)
 
@@ -72,16 +76,13 @@ def perplexity(
     """Measure perplexity, leaving unknown words out."""
     from escuta import lm
 
-    result = lm.perplexity(lm.read_lm(arpa, encoding), _joined(text, encoding), language or "und")
+    model = lm.read_lm(arpa, encoding)
+    result = lm.perplexity(model, lm.read_texts(text, encoding), language or "und")
     summary = (
         f"Perplexity {result.perplexity:.2f} over {result.words} words in {result.sentences} "
         f"sentences; {result.oov} unknown words left out\n"
     )
     deliver(as_json(dataclasses.asdict(result)) if json else summary)
-
-
-def _joined(paths: list[Path], encoding: str) -> str:
-    return "\n".join(read_text(path, encoding) for path in paths)
 
 
 @app.command()
@@ -93,7 +94,7 @@ def score(
     from escuta.text import NOISE_MARK, language_tag, words
 
     model, tag = lm.read_lm(arpa, encoding), language_tag(language)
-    for line in _joined(text, encoding).split("\n"):
+    for line in "".join(lm.read_texts(text, encoding)).split("\n"):
         if spoken := [word for word in words(line, model.ids, tag) if word != NOISE_MARK]:
             unknown = sum(word not in model.ids for word in spoken)
             deliver(

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from escuta.errors import EscutaError
+from escuta.jit import tight_kernel
 
 Statistics = tuple[np.ndarray, ...]
 """Sufficient statistics; those of two sequences add, element by element."""
@@ -58,6 +59,13 @@ def _draw(probabilities: np.ndarray, rows: np.ndarray, rng: np.random.Generator)
     return drawn
 
 
+@tight_kernel
+def _add_rows(rows: np.ndarray, places: np.ndarray, totals: np.ndarray) -> None:
+    for t in range(len(rows)):
+        for k in range(rows.shape[1]):
+            totals[places[t], k] += rows[t, k]
+
+
 class Discrete:
     """State i emits the symbol k with `probabilities[i, k]`."""
 
@@ -69,11 +77,14 @@ class Discrete:
         return len(self.probabilities)
 
     def log_likelihoods(self, sequence: ArrayLike) -> np.ndarray:
-        return ln(self.probabilities).T[self._symbols(sequence)]
+        return ln(self.probabilities).T.take(self._symbols(sequence), axis=0)
 
     def statistics(self, sequence: ArrayLike, gamma: np.ndarray) -> Statistics:
-        symbols, size = self._symbols(sequence), self.probabilities.shape[1]
-        return (np.array([np.bincount(symbols, weights, size) for weights in gamma.T]),)
+        symbols, counts = self._symbols(sequence), np.zeros(self.probabilities.shape[::-1])
+        if gamma.shape != (len(symbols), self.states):
+            raise EscutaError(f"gamma must be shaped {len(symbols), self.states}")
+        _add_rows(gamma, symbols, counts)
+        return (counts.T,)
 
     def updated(self, statistics: Statistics) -> "Discrete":
         return Discrete(normalised(statistics[0], self.probabilities))
@@ -88,7 +99,7 @@ class Discrete:
         integers = symbols.ndim == 1 and symbols.dtype.kind in "iu"
         if not integers or not ((symbols >= 0) & (symbols < size)).all():
             raise EscutaError(f"a sequence must be a list of integers from 0 to {size - 1}")
-        return symbols
+        return np.ascontiguousarray(symbols, np.int64)
 
 
 class Gaussian:

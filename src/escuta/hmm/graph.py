@@ -1,6 +1,6 @@
 """Forward, backward and Viterbi over a sparse graph of emitting states, with a beam.
 
-This is the one implementation behind `HMM`, training and alignment.
+This is the implementation behind `HMM`, training and alignment.
 """
 
 import math

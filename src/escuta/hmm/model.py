@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from escuta.errors import EscutaError
+from escuta.hmm.dense import Expectations, expectations
 from escuta.hmm.emissions import Emissions, Statistics, distributions, ln, normalised
 from escuta.hmm.graph import Graph, Path, Sweep, forward_backward, log_likelihood, sweep, viterbi
 from escuta.jit import kernel
 from escuta.parallel import ordered_map
 
 _IMPOSSIBLE = "the model gives this sequence a probability of zero"
+_DENSE = 0.1  # the share of allowed moves from which a matrix is quicker than a list of arcs
 
 
 class Sample(NamedTuple):
@@ -60,7 +62,7 @@ class HMM:
 
     def gamma(self, sequence: ArrayLike) -> np.ndarray:
         """γ[t, i] = P(q[t] = i | O)."""
-        return self._expect(sequence)[1]
+        return self._expect(sequence).gamma
 
     def xi(self, sequence: ArrayLike) -> np.ndarray:
         """ξ[t, i, j] = P(q[t] = i, q[t + 1] = j | O), for every frame but the last."""
@@ -92,15 +94,18 @@ class HMM:
         reverse = _as_graph(np.ones_like(self.initial), self.transitions.T)
         return _summed(reverse, np.ascontiguousarray(scores[::-1]))
 
-    def _expect(self, sequence: ArrayLike) -> tuple[float, np.ndarray, np.ndarray]:
+    def _expect(self, sequence: ArrayLike) -> Expectations:
         scores = self._scores(sequence)
+        full = np.count_nonzero(self.transitions) >= _DENSE * self.transitions.size
+        if full and (result := expectations(self.initial, self.transitions, scores)):
+            return result
         occupancy = forward_backward(self._graph(), scores, len(scores))
         if occupancy is None:
             raise EscutaError(_IMPOSSIBLE)
         gamma, moves = np.zeros_like(scores), np.zeros_like(self.transitions)
         gamma[occupancy.frame, occupancy.node] = occupancy.gamma
         moves[np.nonzero(self.transitions)] = occupancy.arc_counts
-        return occupancy.log_likelihood, gamma, moves
+        return Expectations(occupancy.log_likelihood, gamma, moves)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from escuta.lm.binary import read_lm, write_lm
 from escuta.lm.editing import fit_weights, mix, prune
 from escuta.lm.estimate import Perplexity, perplexity, train
 from escuta.lm.ngram import NgramModel
+from escuta.lm.text_files import read_texts
 
 __all__ = [
     "Automaton",
@@ -19,6 +20,7 @@ __all__ = [
     "prune",
     "read_arpa",
     "read_lm",
+    "read_texts",
     "train",
     "write_arpa",
     "write_lm",

@@ -14,7 +14,10 @@ from escuta.lm.tables import Section, assemble
 from escuta.lm.tokens import WordTable, next_field, spellings, word_number, word_table
 from escuta.text import SENTENCE_END, SENTENCE_START, UNKNOWN
 
-_HEADER = re.compile(rb"^[ \t]*\\data\\\s*\n((?:\s*ngram\s+\d{1,3}\s*=\s*\d{1,15}\s*\n)+)", re.M)
+# Possessive, since backtracking over a run of blank lines would take quadratic time.
+_HEADER = re.compile(
+    rb"^[ \t]*+\\data\\[ \t]*+\n\s*+((?:\s*+ngram\s++\d{1,3}\s*+=\s*+\d{1,15}[ \t]*+\n)++)", re.M
+)
 _MARKS = {mark.upper(): mark for mark in (SENTENCE_START, SENTENCE_END, UNKNOWN)}
 _FINE, _BAD_NUMBER, _BAD_FIELDS, _BAD_WORD, _TOO_MANY, _REPEATED = range(6)
 _FAULTS = {

@@ -1,5 +1,6 @@
 """The binary form of a language model, which loads at once."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ from escuta.text import SENTENCE_END, SENTENCE_START
 
 LANGUAGE_MODEL = "a language model"
 _ARRAYS = {"word": np.int32, "log_prob": np.float32, "first": np.int32, "backoff": np.float32}
+_LARGEST = 60_000  # log weight; an ARPA file leads to no larger one, and the writer has room for it
+_UNWRITABLE = re.compile("[\ud800-\udfff]")
 
 
 def read_lm(path: PathLike, encoding: str = "utf-8") -> NgramModel:
@@ -61,8 +64,16 @@ def _is_sound(model: NgramModel) -> bool:
         and np.array_equal(model.first[1 + bounds[:-1]], bounds[1:])
         and np.array_equal(model.word[:size], np.arange(size))
         and within(model.word, 0, size)
-        and np.isfinite(model.log_prob).all()
-        and np.isfinite(model.backoff).all()
-        and SENTENCE_START in model.words
-        and SENTENCE_END in model.words
+        and _rises_in_each_state(model)
+        and within(model.log_prob, -_LARGEST, _LARGEST)
+        and within(model.backoff, -_LARGEST, _LARGEST)
+        and len(distinct := set(model.words)) == size
+        and distinct >= {SENTENCE_START, SENTENCE_END}
+        and not _UNWRITABLE.search("".join(model.words))
     )
+
+
+def _rises_in_each_state(model: NgramModel) -> bool:
+    rises = np.r_[True, model.word[1:] > model.word[:-1], True]
+    rises[model.first] = True
+    return bool(rises.all())

@@ -1,91 +1,118 @@
-"""Counting the n-grams of a text."""
+"""Counting the n-grams of a text, in one pass over its sorted windows."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from escuta.jit import kernel
-from escuta.lm.sentences import END, MARKS, UNK, Sentences
-from escuta.text import fold
+from escuta.jit import inlined, tight_kernel
+from escuta.lm.sentences import END, START, Sentences
+from escuta.lm.windows import Windows
+
+MEMORY_MB = 1000
+COUNTS_TOLD_APART = 8  # in the counts of counts; discounts need no more
+
+_WORD, _COUNT, _KEPT, _TOTAL, _TYPES, _SEEN, _SINCE = range(7)
 
 
 class Counts(NamedTuple):
-    """The distinct n-grams of one order, sorted."""
+    """The n-grams of one order that the cut-off keeps, sorted, and their histories."""
 
-    history: np.ndarray  # the n-gram less its last word, as an index into the order below
     word: np.ndarray
-    suffix: np.ndarray  # ... and less its first
-    seen: np.ndarray  # how many times
+    count: np.ndarray
+    kept: np.ndarray  # for each history, how many of these continue it
+    total: np.ndarray  # ... the sum of the counts after it, kept or not
+    types: np.ndarray  # ... and how many those are
+    with_count: np.ndarray  # how many n-grams, kept or not, have each count
 
 
-def limit_vocabulary(text: Sentences, size: int, allowed: Collection[str] | None) -> Sentences:
-    """Turn into <unk> what is not `allowed` or not among the `size` commonest words.
+class _Walk(NamedTuple):
+    """A depth-first walk of the tree of n-grams. Row n is for order n; row 0 is the root."""
 
-    Allowed words that the text lacks join the vocabulary, and get the probability of unseen ones.
-    """
-    counts = np.bincount(text.ids, minlength=len(text.words))
-    ranked = (len(MARKS) + np.argsort(-counts[len(MARKS) :], kind="stable")).tolist()
-    unseen: list[str] = []
-    if allowed is not None:
-        wanted = {fold(word): word for word in allowed if fold(word) not in MARKS}
-        ranked = [word for word in ranked if wanted.pop(fold(text.words[word]), None)]
-        capitals = any(word.isupper() for word in text.words)
-        unseen = [spelling if capitals else word for word, spelling in wanted.items()]
-    kept = [*range(len(MARKS)), *ranked[: size or None]]
-    renumbered = np.full(len(text.words), UNK, np.int32)
-    renumbered[kept] = np.arange(len(kept))
-    vocabulary = [text.words[word] for word in kept] + unseen
-    return Sentences(vocabulary[: size + len(MARKS) if size else None], renumbered[text.ids])
+    path: np.ndarray  # the n-grams that begin the present window
+    preceded: np.ndarray  # (orders, words): the last window in which each word came before
+    with_count: np.ndarray
+    min_count: np.ndarray
+    position: np.ndarray  # the depth, and the number of windows so far
 
 
-def count_ngrams(text: Sentences, order: int) -> list[Counts]:
-    size = len(text.words)
-    none = np.zeros(size, np.int32)
-    counts = np.bincount(text.ids, minlength=size).astype(np.int32)
-    orders = [Counts(none, np.arange(size, dtype=np.int32), none, counts)]
-    ending = text.ids.copy()
-    for _ in range(1, order):
-        orders.append(Counts(*_extend(text.ids, ending, len(orders[-1].word), size)))
-    return orders
+def count_ngrams(text: Sentences, order: int, memory_mb: float = MEMORY_MB) -> Windows:
+    """Every occurrence of every n-gram. `tally` adds them up, once the cut-offs are known."""
+    return Windows(text, order, int(memory_mb * 1e6))
 
 
-@kernel
-def _extend(ids: np.ndarray, ending: np.ndarray, histories: int, size: int) -> tuple:
-    """Count the next order. `ending` has the n-gram that ends at each place, or -1; it is updated.
+def tally(windows: Windows, min_counts: Sequence[int], continuations: bool) -> list[Counts]:
+    """With `continuations`, an n-gram below the highest order counts the distinct words before it,
+    unless it starts a sentence. Cut-offs always apply to occurrences."""
+    order, size = windows.order, len(windows.text.words)
+    walk = _Walk(
+        np.zeros((order + 1, _SINCE + 1), np.int32),
+        np.full((order if continuations else 0, size), -1, np.int32),
+        np.zeros((order + 1, COUNTS_TOLD_APART), np.int64),
+        np.array([0, 1, *min_counts[1:order]]).clip(max=2**31 - 1).astype(np.int32),
+        np.zeros(2, np.int64),
+    )
+    # Five columns of each order's rows, but two of the highest, which are no histories.
+    columns: list[list[bytearray]] = [
+        [bytearray() for _ in range(_TYPES + 1 if n < order else _KEPT)]
+        for n in range(1, order + 1)
+    ]
+    for block in chain(windows, [np.full((1, order + 1), -1, np.int32)]):
+        out = np.empty((order + 1, _TYPES + 1, len(block)), np.int32)
+        _walk(walk, block, out, filled := np.zeros(order + 1, np.int64))
+        for n, own in enumerate(columns, 1):
+            for column, values in zip(own, out[n], strict=False):
+                column += values[: filled[n]].data
+    rows = [[np.frombuffer(column, np.int32) for column in own] for own in columns]
+    # Every word is a unigram, seen or not.
+    unigrams = np.zeros((len(rows[0]), size), np.int32)
+    unigrams[:, rows[0][_WORD]], unigrams[_WORD] = rows[0], np.arange(size)
+    walk.path[0, _KEPT] = size
+    rows[:1] = [list(walk.path[0, :_SEEN, None]), list(unigrams)]
+    return [
+        Counts(*rows[n][:_KEPT], *rows[n - 1][_KEPT:], walk.with_count[n])
+        for n in range(1, order + 1)
+    ]
 
-    Two stable counting sorts, by word and then by history, put equal n-grams side by side.
-    """
-    by_word, by_history = np.zeros(size + 1, np.int32), np.zeros(histories + 1, np.int32)
-    for at in range(1, len(ids)):
-        if ending[at - 1] >= 0 and ids[at - 1] != END:
-            by_word[ids[at] + 1] += 1
-            by_history[ending[at - 1] + 1] += 1
-    for cursor in (by_word, by_history):
-        for k in range(1, len(cursor)):
-            cursor[k] += cursor[k - 1]
-    total = by_word[size]
-    # Each record is a place, its history and its suffix.
-    unsorted = np.empty((total, 3), np.int32)
-    for at in range(1, len(ids)):
-        if ending[at - 1] >= 0 and ids[at - 1] != END:
-            k = by_word[ids[at]]
-            unsorted[k, 0], unsorted[k, 1], unsorted[k, 2] = at, ending[at - 1], ending[at]
-            by_word[ids[at]] += 1
-    order = np.empty(total, np.int32)
-    for k in range(total):
-        order[by_history[unsorted[k, 1]]] = k
-        by_history[unsorted[k, 1]] += 1
 
-    history, word = np.empty(total, np.int32), np.empty(total, np.int32)
-    suffix, count = np.empty(total, np.int32), np.zeros(total, np.int32)
-    ending[:] = -1
-    n = -1
-    for k in order:
-        at = unsorted[k, 0]
-        if n < 0 or history[n] != unsorted[k, 1] or suffix[n] != unsorted[k, 2]:
-            n += 1
-            history[n], suffix[n], word[n] = unsorted[k, 1], unsorted[k, 2], ids[at]
-        count[n] += 1
-        ending[at] = n
-    return history[: n + 1], word[: n + 1], suffix[: n + 1], count[: n + 1]
+@tight_kernel
+def _walk(walk: _Walk, windows: np.ndarray, out: np.ndarray, filled: np.ndarray) -> None:
+    path, order = walk.path, len(walk.path) - 1
+    depth, number = walk.position[0], walk.position[1]
+    for row in range(len(windows)):
+        shared = 0
+        while shared < depth and path[shared + 1, _WORD] == windows[row, shared + 1]:
+            shared += 1
+        while depth > shared:
+            _leave(walk, depth, out, filled)
+            depth -= 1
+        while depth < order and (depth == 0 or windows[row, depth] != END):
+            depth += 1
+            for column in range(_SINCE):
+                path[depth, column] = 0
+            path[depth, _WORD], path[depth, _SINCE] = windows[row, depth], number
+        before, opens = windows[row, 0], windows[row, 1] == START
+        for n in range(1, depth + 1):
+            path[n, _SEEN] += 1
+            if n < len(walk.preceded) and not opens:
+                path[n, _COUNT] += walk.preceded[n, before] < path[n, _SINCE]
+                walk.preceded[n, before] = number
+            else:
+                path[n, _COUNT] += n > 1 or not opens  # nothing predicts the start
+        number += 1
+    walk.position[0], walk.position[1] = depth, number
+
+
+@inlined
+def _leave(walk: _Walk, n: int, out: np.ndarray, filled: np.ndarray) -> None:
+    """The n-gram of order n has no more occurrences: tell its history, and list it if kept."""
+    path, count = walk.path, walk.path[n, _COUNT]
+    walk.with_count[n, min(count, COUNTS_TOLD_APART - 1)] += 1
+    path[n - 1, _TOTAL] += count
+    path[n - 1, _TYPES] += count > 0
+    if path[n, _SEEN] >= walk.min_count[n]:
+        path[n - 1, _KEPT] += 1
+        for column in range(_TYPES + 1):
+            out[n, column, filled[n]] = path[n, column]
+        filled[n] += 1

@@ -28,7 +28,8 @@ def fit_weights(
 ) -> list[float]:
     """The mixture weights that make `text` likeliest, by EM."""
     sentences = number_sentences(text, models[0].ids, language)
-    stream = sentences.ids[sentences.ids != START]
+    said = sentences.ids[:]
+    stream = said[said != START]
     probs = np.exp(
         [score_words(m.automaton(), _numbers(m, sentences.words)[stream]) for m in models]
     )

@@ -24,8 +24,8 @@ def word_table(capacity: int) -> WordTable:
 
 
 def spellings(table: WordTable, text: np.ndarray) -> list[str]:
-    view = memoryview(text.data)
-    return [str(view[start:end], "utf-8") for start, end in table.spans[: table.size[0]].tolist()]
+    view, (starts, ends) = memoryview(text.data), table.spans[: table.size[0]].T.tolist()
+    return [str(view[start:end], "utf-8") for start, end in zip(starts, ends, strict=True)]
 
 
 @inlined
