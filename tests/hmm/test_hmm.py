@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from escuta import EscutaError
 from escuta.hmm import HMM, Discrete, Gaussian, Mixture, baum_welch
+from escuta.hmm.dense import expectations
 
 KINDS = ["discrete", "diagonal", "full", "mixture"]
 
@@ -167,3 +168,22 @@ def test_bad_input_is_named():
     ]:
         with pytest.raises(EscutaError, match=message):
             call()
+
+
+def test_the_scaled_recursion_answers_exactly_or_not_at_all():
+    rng, answers = np.random.default_rng(5), 0
+    for spread in np.geomspace(1, 1000, 100):
+        model = random_model("discrete", rng)
+        moves = model.transitions * np.exp(-spread * rng.random((3, 3)) * (1 - np.eye(3)))
+        model = HMM(model.initial, moves / moves.sum(1, keepdims=True), model.emissions)
+        scores = spread * rng.normal(size=(5, 3))
+        if result := expectations(model.initial, model.transitions, scores):
+            paths, joint = all_paths(model, scores, model.initial)
+            total, moves = np.logaddexp.reduce(joint), np.zeros((3, 3))
+            shares = np.exp(joint - total)
+            np.add.at(moves, (paths[:, :-1], paths[:, 1:]), shares[:, None])
+            assert_allclose(result.log_likelihood, total)
+            assert_allclose(result.moves, moves, atol=1e-9)
+            assert_allclose(result.gamma, np.tensordot(shares, np.eye(3)[paths], 1), atol=1e-9)
+            answers += 1
+    assert 50 < answers < 100

@@ -20,7 +20,7 @@ class Counts(NamedTuple):
     """The n-grams of one order that the cut-off keeps, sorted, and their histories."""
 
     word: np.ndarray
-    count: np.ndarray
+    times: np.ndarray  # its count
     kept: np.ndarray  # for each history, how many of these continue it
     total: np.ndarray  # ... the sum of the counts after it, kept or not
     types: np.ndarray  # ... and how many those are
@@ -71,7 +71,7 @@ def tally(windows: Windows, min_counts: Sequence[int], continuations: bool) -> l
     walk.path[0, _KEPT] = size
     rows[:1] = [list(walk.path[0, :_SEEN, None]), list(unigrams)]
     return [
-        Counts(*rows[n][:_KEPT], *rows[n - 1][_KEPT:], walk.with_count[n])
+        Counts._make([*rows[n][:_KEPT], *rows[n - 1][_KEPT:], walk.with_count[n]])
         for n in range(1, order + 1)
     ]
 

@@ -77,14 +77,14 @@ def _estimate(
     first, base, most = table.first, table.first[start], len(discounts) - 1
     for history in range(len(grams.kept)):
         state, own = start + history, 0.0
-        for count in grams.count[first[state] - base : first[state + 1] - base]:
+        for count in grams.times[first[state] - base : first[state + 1] - base]:
             own += count - discounts[min(count, most)]
         total = max(grams.total[history], 1.0) + witten_bell * grams.types[history]
         total += katz and own >= total  # a history with only trusted counts must leave some mass
         left_over = 1 - own / total
         lower, end = first[table.suffix[state]], first[table.suffix[state] + 1]
         for row in range(first[state], first[state + 1]):
-            count = grams.count[row - base]
+            count = grams.times[row - base]
             prob = (count - discounts[min(count, most)]) / total
             if state == 0:
                 table.prob[row] = prob + left_over / (first[1] - 1)

@@ -1,0 +1,103 @@
+"""Escuta, through its command line."""
+
+import compileall
+import json
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import escuta
+from timing import client
+from timing.data import HTK_MODEL, LEXICON, LM_TEXT, TRIGRAM, Speech
+from timing.processes import Figures, Finished, run
+from timing.systems import System, scored
+
+_COMMAND = (sys.executable, "-m", "escuta")
+_WORDS = ("--lexicon", LEXICON, "--lm", TRIGRAM)
+
+
+def compiled(*command: object, **options: Any) -> Finished:
+    """Run a command, and again if it had kernels to compile."""
+    first = run(*command, **options)
+    return run(*command, **options) if "Compiling" in first.err else first
+
+
+def command(*arguments: object, **options: Any) -> Finished:
+    return compiled(*_COMMAND, *arguments, **options)
+
+
+class Escuta(System):
+    name = "Escuta"
+
+    def __init__(self, folder: Path, scratch: Path, train: Speech) -> None:
+        super().__init__(folder, scratch)
+        self._train = train
+
+    def train(self, until: str = "sat", jobs: int = 1) -> Figures:
+        data, model = self._train.write(self.scratch()), self.folder / until
+        return command("train", data, "-o", model, *_WORDS, "--until", until, "-j", jobs).figures
+
+    def model(self, name: str = "sat") -> Path:
+        """A stage of training, or `htk` for the imported model."""
+        if not (path := self.folder / name).exists():
+            if name == "htk":
+                command("import", "htk", HTK_MODEL, "-o", path, *_WORDS)
+            else:
+                self.train(name)
+        return path
+
+    def decode(
+        self, speech: Speech, *options: object, model: str = "sat", jobs: int = 1
+    ) -> Figures:
+        done = self._on(speech, "evaluate", "--json", *options, model=model, jobs=jobs)
+        result = json.loads(done.out)
+        note = f"RTF {result['rtf']:.4f} from samples to words"
+        return replace(done.figures, wer=result["wer"], audio_seconds=speech.seconds, note=note)
+
+    def transcribe(self, speech: Speech) -> Figures:
+        return replace(self._on(speech, "transcribe").figures, audio_seconds=speech.seconds)
+
+    def align(self, speech: Speech) -> Figures:
+        return self._on(speech, "align", "--no-adapt", "-o", self.scratch()).figures
+
+    def tune(self, speech: Speech, jobs: int = 1) -> Figures:
+        options = "--candidates", 32, "--sample-minutes", 2, "--held-out-minutes", 2, "--alpha", 250
+        arguments = "tune", speech.write(self.scratch()), "-m", self.model(), "-j", jobs, *options
+        # A run resumes in its folder, so the one after compiling needs a new one.
+        while "Compiling" in (done := run(*_COMMAND, *arguments, "-o", self.scratch())).err:
+            pass
+        return done.figures
+
+    def new_language_model(self, clip: Speech) -> Figures:
+        return self._on(clip, "transcribe", "--lm", TRIGRAM).figures
+
+    def trigram(self) -> Figures:
+        return command("lm", "train", LM_TEXT, "-o", self.scratch() / "lm.arpa").figures
+
+    def serve(self, speech: Speech) -> Figures:
+        port, heard = client.free_port(), dict[str, str]()
+        arguments = "serve", "-m", self.model(), "--port", port
+        done = command(
+            *arguments, client=lambda server: heard.update(client.post(server, port, speech))
+        )
+        return scored(done.figures, speech, heard)
+
+    def after_install(self, clip: Path) -> list[Figures]:
+        """The first two runs of a copy of the package that has byte code and no machine code."""
+        root = self.scratch()
+        ignored = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(Path(escuta.__file__).parent, root / "escuta", ignore=ignored)
+        compileall.compile_dir(root, quiet=1)
+        env = dict.fromkeys(("PYTHONPATH", "NUMBA_CACHE_DIR", "XDG_CACHE_HOME"), str(root))
+        return [
+            replace(done.figures, note="says that it compiles" * ("Compiling" in done.err))
+            for done in (run(*_COMMAND, "transcribe", clip, env=env) for _ in range(2))
+        ]
+
+    def _on(
+        self, speech: Speech, verb: str, *options: object, model: str = "sat", jobs: int = 1
+    ) -> Finished:
+        data = speech.write(self.scratch())
+        return command(verb, data, "-m", self.model(model), "-j", jobs, *options)
