@@ -14,15 +14,30 @@ PAUSE_SECONDS = 0.6  # that end an utterance in a stream
 @dataclass(frozen=True)
 class FeatureOptions(Settings):
     sample_rate: int = option(16000, "Hz; audio is resampled to it", 4000, 96000)
-    window_ms: float = option(25.0, "Length of the Hamming window", 5, 100)
+    window_ms: float = option(25.0, "Length of a frame", 5, 100)
     shift_ms: float = option(10.0, "Time between frames", 1, 100)
     filters: int = option(26, "Triangular filters on the mel scale", 4, 128)
     low_hz: float = option(20.0, "Lower edge of the first filter")
     high_hz: float = option(0.0, "Upper edge of the last filter; 0 is 95% of half the sample rate")
     cepstra: int = option(12, "Cepstral coefficients besides the energy term", 1, 64)
-    energy: Literal["c0", "log"] = option("c0", "The energy term: c0 or the frame's log energy")
-    mean_by: Literal["speaker", "utterance"] = option(
+    energy: Literal["c0", "log", "windowed"] = option(
+        "c0", "The energy term: c0, or the frame's log energy before or after its window"
+    )
+    mean_by: Literal["speaker", "utterance", "none"] = option(
         "speaker", "Over what the cepstral mean is taken"
+    )
+    mean_of: Literal["speech", "all"] = option("speech", "Which frames make the cepstral mean")
+    spectrum: Literal["power", "magnitude"] = option("power", "What the filters sum")
+    preemphasis: float = option(0.97, "Share of the sample before that is subtracted", 0, 1)
+    lifter: int = option(22, "Length of the sine that scales the cepstra; 0 is none", 0, 1000)
+    hamming: bool = option(True, "Taper each frame; otherwise the window is rectangular")
+    remove_dc: bool = option(True, "Subtract each frame's mean sample")
+    peak_scale: float = option(
+        0.0, "Log energy becomes 1 less this times its distance from the peak; 0 is off", 0, 1000
+    )
+    peak_range_db: float = option(50.0, "With `peak_scale`, the floor below the peak", 0, 1000)
+    like_htk: bool = option(
+        False, "HTK's edge bins and floor for the filters; log energy keeps its mean"
     )
 
     def __post_init__(self) -> None:
@@ -31,6 +46,8 @@ class FeatureOptions(Settings):
             raise EscutaError(f"{self.cepstra} cepstra need more than {self.filters} filters")
         if not self.low_hz < self.top_hz <= self.sample_rate / 2:
             raise EscutaError("low_hz must lie below high_hz, and that within half the sample rate")
+        if self.peak_scale and self.energy == "c0":
+            raise EscutaError("peak_scale is for a log energy, not for c0")
 
     @property
     def top_hz(self) -> float:

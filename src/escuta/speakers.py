@@ -10,7 +10,8 @@ import numpy as np
 from escuta.audio import Audio, read_audio, read_blocks
 from escuta.corpus import Corpus, Utterance
 from escuta.errors import EscutaError, log
-from escuta.features import Cepstra, is_steady, normalised, speech_mean
+from escuta.features import Cepstra, cepstral_mean, is_steady, normalised, peak_scaled
+from escuta.features.htk_file import is_feature_file, read_cepstra
 from escuta.features.stream import CepstraStream, cut_at_pauses
 from escuta.options import FeatureOptions
 from escuta.parallel import ordered_map
@@ -47,6 +48,11 @@ class _Piece:
 def _pieces(
     utterance: Utterance, blocks: Iterable[Audio], options: FeatureOptions, cut: bool
 ) -> Iterator[_Piece]:
+    if is_feature_file(utterance.audio):  # `blocks` is never started
+        values, level = read_cepstra(utterance.audio, options)
+        whole = Recording(utterance, values, options.seconds(len(level)), 0.0)
+        yield _Piece(whole, level, options.sample_rate)
+        return
     stream, held, offset, seconds, cost = None, list[Cepstra](), 0, 0.0, 0.0
     for block, following in pairwise(chain(blocks, [None])):
         assert block is not None
@@ -68,11 +74,11 @@ def _pieces(
 
 def _normalised(pieces: list[_Piece], options: FeatureOptions) -> list[Recording]:
     start = time.thread_time()
-    raw = [Cepstra(piece.recording.cepstra, piece.level) for piece in pieces]
+    raw = [peak_scaled(Cepstra(piece.recording.cepstra, piece.level), options) for piece in pieces]
     speech = [not is_steady(cepstra) for cepstra in raw]
     spoken = [cepstra for cepstra, has_speech in zip(raw, speech, strict=True) if has_speech]
-    shared = speech_mean(spoken) if spoken and options.mean_by == "speaker" else None
-    values = [normalised(c, speech_mean([c]) if shared is None else shared) for c in raw]
+    shared = cepstral_mean(spoken, options) if spoken and options.mean_by == "speaker" else None
+    values = [normalised(c, cepstral_mean([c], options) if shared is None else shared) for c in raw]
     share = (time.thread_time() - start) / len(pieces)
     return [
         replace(piece.recording.charged(share), cepstra=cepstra, has_speech=has_speech)

@@ -59,17 +59,19 @@ class Vocabulary:
     ) -> "Vocabulary":
         known, ids = spoken_words(lexicon, lm), acoustic.phone_ids
         rows = sorted(
-            ([ids[phone] for phone in phones], number, lexicon.chances.get((word, phones), 1.0))
+            (
+                [ids[phone] for phone in phones],
+                number,
+                lexicon.chances.get((word, phones), 1.0),
+                lexicon.printed(word, phones) or NOISE_MARK,  # which results leave out
+            )
             for number, word in known.items()
             for phones in lexicon[word]
         )
         # Noise is a word that the language model passes over, as it does a pause.
-        rows = sorted([([SPN], NO_WORD, _NOISE_CHANCE), *rows]) if noise else rows
-        spellings = [
-            lexicon.spellings.get(known.get(number, ""), NOISE_MARK) for _, number, _ in rows
-        ]
-        spoken, words, chances = zip(
-            *rows, ([SIL], lm.automaton().end, 1), ([SIL], NO_WORD, 1), strict=True
+        rows = sorted([([SPN], NO_WORD, _NOISE_CHANCE, NOISE_MARK), *rows]) if noise else rows
+        spoken, words, chances, spellings = zip(
+            *rows, ([SIL], lm.automaton().end, 1, ""), ([SIL], NO_WORD, 1, ""), strict=True
         )
         length = np.array([len(phones) for phones in spoken], np.int32)
         table = np.full((len(spoken), max(length.max(), 2)), -1, np.int16)
@@ -80,7 +82,7 @@ class Vocabulary:
         pause = np.minimum(PAUSE_LOG_PROB + np.log(odds), 0, dtype=np.float32)
         log_prob = np.log(chances, dtype=np.float32)
         labels = Labels(table, length, np.array(words, np.int32), log_prob, pause, len(rows))
-        return cls(labels, spellings)
+        return cls(labels, list(spellings[: labels.end]))
 
     def spell(self, steps: Iterable[tuple[int, ...]]) -> list[str]:
         """The words of steps that begin with their labels; noise is left out."""

@@ -4,16 +4,25 @@ import numpy as np
 
 from escuta.audio import Audio
 from escuta.features.mfcc import Cepstra, cepstra
-from escuta.features.normalise import is_steady, normalised, speech_mean, with_dynamics
+from escuta.features.normalise import (
+    cepstral_mean,
+    is_steady,
+    normalised,
+    peak_scaled,
+    speech_mean,
+    with_dynamics,
+)
 from escuta.features.projection import spliced, vectors
 from escuta.options import FeatureOptions
 
 __all__ = [
     "Cepstra",
     "analyse",
+    "cepstral_mean",
     "is_steady",
     "mfcc",
     "normalised",
+    "peak_scaled",
     "speech_mean",
     "spliced",
     "vectors",
@@ -27,5 +36,6 @@ def analyse(audio: Audio, options: FeatureOptions) -> Cepstra:
 
 def mfcc(audio: Audio, options: FeatureOptions | None = None) -> np.ndarray:
     """One recording's cepstra less their mean, with deltas and accelerations."""
-    recording = analyse(audio, options or FeatureOptions())
-    return with_dynamics(normalised(recording, speech_mean([recording])))
+    options = options or FeatureOptions()
+    recording = peak_scaled(analyse(audio, options), options)
+    return with_dynamics(normalised(recording, cepstral_mean([recording], options)))

@@ -6,6 +6,7 @@ import numpy as np
 
 from escuta.features.mfcc import Cepstra
 from escuta.jit import kernel
+from escuta.options import LN_10, FeatureOptions
 
 _SPEECH_RANGE_DB = 35.0  # frames further below the loud ones are pauses
 _STEADY_RANGE_DB = 4.0  # speech varies more than this even under noise as loud as itself
@@ -22,6 +23,30 @@ def speech_mean(recordings: Sequence[Cepstra]) -> np.ndarray:
             speech = values[level > loud - _SPEECH_RANGE_DB]
             total, count = total + speech.sum(axis=0, dtype=float), count + len(speech)
     return (total / max(count, 1)).astype(np.float32)
+
+
+def cepstral_mean(recordings: Sequence[Cepstra], options: FeatureOptions) -> np.ndarray:
+    """What a model with these options takes off the cepstra of the recordings."""
+    if options.mean_of == "speech":
+        mean = speech_mean(recordings)
+    else:
+        audible = np.concatenate([values[np.isfinite(level)] for values, level in recordings])
+        mean = (audible.sum(axis=0, dtype=float) / max(len(audible), 1)).astype(np.float32)
+    if options.mean_by == "none":
+        mean[:] = 0
+    elif options.like_htk and options.energy != "c0":
+        mean[-1] = 0
+    return mean
+
+
+def peak_scaled(recording: Cepstra, options: FeatureOptions, peak: float | None = None) -> Cepstra:
+    """HTK's ENORMALISE: log energy measured from `peak`, by default the recording's own."""
+    if not options.peak_scale or not len(recording.values):
+        return recording
+    values = recording.values.copy()
+    below = (values[:, -1].max() if peak is None else peak) - values[:, -1]
+    values[:, -1] = 1 - options.peak_scale * below.clip(max=options.peak_range_db * LN_10 / 10)
+    return Cepstra(values, recording.level)
 
 
 def is_steady(recording: Cepstra) -> bool:

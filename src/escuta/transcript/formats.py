@@ -1,9 +1,10 @@
-"""Transcripts as subtitles, CTM and lattices."""
+"""Transcripts as subtitles, CTM, master label files and lattices."""
 
 import html
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
+from escuta.transcript.htk_names import htk_string, quoted
 from escuta.transcript.results import Transcript, Word
 
 LINE_LETTERS = 42
@@ -85,7 +86,13 @@ def slf(transcript: Transcript) -> Iterator[str]:
         yield f"a={score:.2f} p={link.posterior:.4g}\n"
 
 
-def htk_string(text: str) -> str:
-    """As HTK reads a name: no spaces, and a backslash before a backslash or an opening quote."""
-    text = "_".join(text.split()).replace("\\", "\\\\")
-    return "\\" + text if text[:1] in ("'", '"') else text
+def mlf(transcripts: Iterable[tuple[str, Transcript]]) -> Iterator[str]:
+    """HTK's master label file, as HVite writes it; a word's score is its confidence."""
+    yield "#!MLF!#\n"
+    for name, transcript in transcripts:
+        yield f'"*/{" ".join(name.split())}.rec"\n'
+        for text, start, end, confidence in transcript.words:
+            # HTK would take a bare number for a time or a score.
+            label = quoted(text) if text[0] in "0123456789+-." else htk_string(text)
+            yield f"{round(start * 1e7)} {round(end * 1e7)} {label} {confidence:.4f}\n"
+        yield ".\n"

@@ -7,9 +7,12 @@ from pathlib import Path, PurePosixPath
 
 from escuta.errors import EscutaError
 from escuta.files import PathLike, read_text
+from escuta.transcript.htk_names import NAME, unquoted
 
 _TRN_ID = re.compile(r"\(([^()\s]+)(?: -?\d+)?\)$")  # Sphinx adds a score
-_HTK_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
+_MLF_HEADER = "#!MLF!#"
+_LABEL_FILE = re.compile(r'"[^"]*\.(lab|rec)"')
+_SCORE = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _HTK_PAUSES = frozenset({"sil", "sp", "!ENTER", "!EXIT", "SENT-START", "SENT-END", "!NULL"})
 
 Entry = tuple[int, str, str]  # line, id, text
@@ -19,8 +22,8 @@ def read_transcripts(path: PathLike, encoding: str = "utf-8") -> dict[str, str]:
     numbered = enumerate(read_text(path, encoding).split("\n"), 1)
     lines = [(number, line) for number, line in numbered if line.strip()]
     in_brackets = [_TRN_ID.search(line.strip()) for _, line in lines]
-    if lines and lines[0][1].strip() == "#!MLF!#":
-        entries: Iterable[Entry] = _master_labels(path, lines[1:])
+    if lines and lines[0][1].strip() == _MLF_HEADER:
+        entries: Iterable[Entry] = _master_labels(path, lines[1:], encoding)
     elif Path(path).suffix == ".trn" or all(in_brackets):
         entries = _trn(path, lines)
     else:
@@ -50,28 +53,39 @@ def _trn(path: PathLike, lines: list[tuple[int, str]]) -> Iterator[Entry]:
         yield number, found[1], line[: found.start()]
 
 
-def _master_labels(path: PathLike, lines: list[tuple[int, str]]) -> Iterator[Entry]:
-    name, first, labels, alternative = None, 0, list[str](), False
+def _master_labels(path: PathLike, lines: list[tuple[int, str]], encoding: str) -> Iterator[Entry]:
+    name, first, levels, alternative = None, 0, list[list[str]](), False
     for number, line in lines:
         line = line.strip()
+        if line == _MLF_HEADER and name is None:  # files joined end to end
+            continue
         if name is None:
-            if not (line.startswith('"') and line.endswith('"')):
-                raise EscutaError(f'{path}:{number}: expected a file name such as "*/id.lab"')
-            name, first, labels = PurePosixPath(line[1:-1].replace("\\", "/")).stem, number, []
+            name, first, levels = _pattern(line, f"{path}:{number}"), number, []
         elif line == ".":
+            # Beside phones, HVite -m puts each word on the line of its first phone.
+            top = max(map(len, levels), default=0)
+            labels = (own[-1] for own in levels if len(own) == top)
             yield first, name, " ".join(label for label in labels if label not in _HTK_PAUSES)
             name, alternative = None, False
+        elif _LABEL_FILE.fullmatch(line):
+            raise EscutaError(f'{path}:{number}: the labels of {name} do not end with a "." line')
         elif not (alternative := alternative or line == "///"):
-            fields = line.split()
-            times = sum(1 for field in fields[:-1][:2] if field.isdigit() and fields[0].isdigit())
-            labels.append(_unescaped(fields[times]))
+            levels.append([unquoted(label, encoding) for label in _labels(line)])
     if name is not None:
         raise EscutaError(f'{path}:{first}: the labels of {name} do not end with a "." line')
 
 
-def _unescaped(label: str) -> str:
-    """HTK writes bytes past ASCII as octal escapes."""
-    raw = _HTK_ESCAPE.sub(
-        lambda m: bytes([int(m[1], 8)]) if len(m[1]) == 3 else m[1], label.encode()
-    )
-    return raw.decode(errors="surrogateescape").strip('"')
+def _pattern(line: str, place: str) -> str:
+    if re.fullmatch(r'"[^"]*"\s*[-=]>.*', line):
+        raise EscutaError(f"{place}: search paths (-> and =>) are not followed; list the labels")
+    if len(line) < 3 or not (line.startswith('"') and line.endswith('"')):
+        raise EscutaError(f'{place}: expected a file name such as "*/id.lab"')
+    return PurePosixPath(line[1:-1].replace("\\", "/")).stem
+
+
+def _labels(line: str) -> list[str]:
+    """Of `[start [end]] name [score] {name [score]}`, the names."""
+    fields = NAME.findall(line)
+    times = sum(1 for field in fields[:-1][:2] if field.isdigit() and fields[0].isdigit())
+    name, *rest = fields[times:]
+    return [name, *(field for field in rest if not _SCORE.fullmatch(field))]

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from escuta.transcript.formats import ctm, htk_string
+from escuta.transcript.formats import ctm
+from escuta.transcript.htk_names import htk_string
 from escuta.transcript.results import AlignedWord, Alignment
 from escuta.transcript.textgrid import Tier, textgrid_lines, tiled
 
