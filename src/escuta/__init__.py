@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from escuta.corpus import read_corpus as read_corpus
     from escuta.errors import EscutaError as EscutaError
+    from escuta.interop import export_htk as export_htk
+    from escuta.interop import import_htk as import_htk
     from escuta.model import Model as Model
     from escuta.options import DecoderOptions as DecoderOptions
     from escuta.recognizer import Recognizer as Recognizer
@@ -25,6 +27,8 @@ _HOMES = {
     "Recognizer": "recognizer",
     "Transcript": "transcript",
     "adapt": "training",
+    "export_htk": "interop",
+    "import_htk": "interop",
     "read_corpus": "corpus",
     "score": "scoring",
     "train": "training",

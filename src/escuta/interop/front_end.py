@@ -11,10 +11,13 @@ import numpy as np
 from escuta.errors import EscutaError, log, some
 from escuta.features.htk_file import Kind
 from escuta.files import read_lines
+from escuta.model import Model
 from escuta.options import FeatureOptions
 from escuta.transcript.htk_names import unquoted
 
 MAX_INCLUDES = 16
+HTK_CONFIG = "htk_config"
+"""Under this key, an imported model's record of training has its front end in HTK's terms."""
 
 _SETTING = re.compile(r"""(?:(\w+)\s*:\s*)?(\w+)\s*=\s*("[^"]*"|'[^']*'|\S+)\s*(?:#.*)?""")
 _INCLUDE = re.compile(r"""#\s*include\s+("[^"]+"|\S+)""")
@@ -192,6 +195,17 @@ def projection(config: Mapping[str, Any], kind: Kind) -> np.ndarray | None:
     blocks = [np.kron(np.pad(own, sum(windows) - len(own) // 2), static) for own in taps]
     blocks[0] = blocks[0][:-1] if kind.has("N") else blocks[0]
     return np.concatenate(blocks, dtype=np.float32)
+
+
+def htk_settings(model: Model) -> dict[str, Any] | None:
+    """A model's front end in HTK's terms; None if HTK has none like it."""
+    stored = model.training.get(HTK_CONFIG)
+    if stored is None:
+        return config_for(model.features) if model.projection is None else None
+    place = f"the model's {HTK_CONFIG}"
+    if not isinstance(stored, dict) or stored.keys() != {"TARGETKIND", *DEFAULTS}:
+        raise EscutaError(f"{place} is damaged")
+    return {name: _setting(name, str(value), place)[name] for name, value in stored.items()}
 
 
 def config_for(options: FeatureOptions) -> dict[str, Any]:
