@@ -17,6 +17,8 @@ from escuta.audio import read_audio
 from escuta.corpus import Corpus, Utterance
 from escuta.errors import EscutaError
 from escuta.files import PathLike
+from escuta.jconf import jconf_text as jconf_text
+from escuta.jconf import julius_arguments, read_jconf
 from escuta.options import DecoderOptions
 from escuta.parallel import ordered_map
 from escuta.scoring import Score, score
@@ -25,61 +27,9 @@ from escuta.text import NO_LANGUAGE
 from escuta.tuning.space import Values
 from escuta.tuning.trials import Outcome
 
-_SINGLE = {
-    "max_active": "-b",
-    "beam": "-bs",
-    "stack_width": "-b2",
-    "stack_beam": "-sb",
-    "sentences": "-n",
-    "lookup_range": "-lookuprange",
-    "stack_size": "-s",
-    "max_expansions": "-m",
-}
-_PAIRED = {"-lmp": ("lm_weight", "word_penalty"), "-lmp2": ("lm_weight2", "word_penalty2")}
-_OTHERS = ("top_gaussians", "right_context", "right_context_best")
-# Where 0 means no limit to us, what Julius takes for that.
-_NO_LIMIT = {
-    "beam": -1,
-    "stack_width": -1,
-    "stack_beam": 1e6,
-    "stack_size": 10**6,
-    "max_expansions": 10**8,
-}
 _FILE_LINE = re.compile(r"input speechfile: .*?(\d+)\.wav$", re.M)
 _SENTENCE_LINE = re.compile(r"^sentence1:(.*)$", re.M)
 _RATE_LINE = re.compile(r"sample frequency\s*=\s*(\d+)")
-
-
-def julius_arguments(settings: Values) -> list[list[str]]:
-    """Each option as its flag and arguments."""
-    known = {*_SINGLE, *_OTHERS, *(name for pair in _PAIRED.values() for name in pair)}
-    if unknown := sorted(settings.keys() - known):
-        raise EscutaError(f"Julius has no option like {unknown[0]}")
-    lines: list[list[Any]] = []
-    if "top_gaussians" in settings:  # -tmix does nothing unless Gaussians are pruned
-        top = settings["top_gaussians"]
-        lines.append(["-gprune", "safe", "-tmix", top] if top else ["-gprune", "none"])
-    if settings.keys() & set(_OTHERS[1:]):
-        if (mode := settings.get("right_context", "best")) == "exact":
-            raise EscutaError("Julius has no exact right context in pass 1")
-        lines.append(["-iwcd1", mode, *[settings.get("right_context_best", 3)] * (mode == "best")])
-    for flag, pair in _PAIRED.items():
-        if given := [settings[name] for name in pair if name in settings]:
-            if len(given) == 1:
-                raise EscutaError(f"Julius sets {pair[0]} and {pair[1]} together; give both")
-            lines.append([flag, *given])
-    for name, flag in _SINGLE.items():
-        if name in settings:
-            lines.append([flag, settings[name] or _NO_LIMIT.get(name, 0)])
-    return [[str(item) for item in line] for line in lines]
-
-
-def jconf_text(base: Path, settings: Values) -> str:
-    """A jconf that reads `base` and then overrides it."""
-    quoted = re.sub(r'([\\"])', r"\\\1", base.as_posix())
-    return "".join(
-        f"{line}\n" for line in [f'-C "{quoted}"', *map(" ".join, julius_arguments(settings))]
-    )
 
 
 class JuliusEngine:
@@ -104,6 +54,10 @@ class JuliusEngine:
         if not Path(jconf).is_file():
             raise EscutaError(f"{jconf}: no such file")
         self.jconf, self._program = Path(jconf).resolve(), Path(found).resolve()
+        given = read_jconf(self.jconf)
+        if server := given.last("-module"):
+            raise server.fault("would make Julius wait for a client; tune a jconf without it")
+        self._files = given.files
         self._folder, self._timeout, self._encoding, self._jobs = folder, timeout, encoding, jobs
         self.start: Values = {}
         banner, self._loading, failure = self._execute({}, range(0))
@@ -121,7 +75,8 @@ class JuliusEngine:
         self.durations = self._seconds[: len(self.words)]
 
     def identity(self) -> Any:
-        return {"jconf": hashlib.sha256(self.jconf.read_bytes()).hexdigest()}
+        texts = (path.read_bytes() for path in self._files)
+        return {"jconf": hashlib.sha256(b"".join(texts)).hexdigest()}
 
     def settings(self, changes: Values) -> Values:
         julius_arguments(changes)
