@@ -1,7 +1,7 @@
 """One recording's features through the decoder, and what was heard laid back onto its frames."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -35,6 +35,8 @@ QUICK = DecoderOptions(
 class _Frames(NamedTuple):
     word: np.ndarray  # of the sentence, or NO_WORD
     state: np.ndarray
+    edge: np.ndarray  # which phone of the graph, as a row of `contexts`
+    contexts: np.ndarray
 
 
 class Listener:
@@ -42,6 +44,7 @@ class Listener:
 
     def __init__(self, model: Model, lattices: bool = False, grammar: Bound | None = None) -> None:
         self.model, self.lattices, self.grammar = model, lattices, grammar
+        self.observer: Callable[[Heard], object] | None = None  # sees what makes each transcript
         self._decoder: Decoder | None = None
         self._lock = threading.Lock()
 
@@ -94,9 +97,8 @@ class Listener:
         aligner = Aligner.build(graph, acoustic)
         if (path := aligner.best_path(features)) is None:
             return None
-        return _Frames(
-            graph.word[aligner.states.edge[path.states]], aligner.graph.column[path.states]
-        )
+        edge = aligner.states.edge[path.states]
+        return _Frames(graph.word[edge], aligner.graph.column[path.states], edge, graph.contexts)
 
     def time(self, frame: int) -> float:
         return round(self.model.features.seconds(frame), 4)
@@ -127,6 +129,8 @@ class Heard:
 
     def transcript(self) -> Transcript:
         decoded, duration = self.decoded, self.prepared.recording.seconds
+        if self.listener.observer:
+            self.listener.observer(self)
         if self.rejected:
             return Transcript((), duration, rejected=True)
         vocabulary, time = self.listener.decoder.vocabulary, self.listener.time

@@ -22,6 +22,7 @@ from escuta.errors import EscutaError
 from escuta.files import PathLike
 from escuta.grammar.binding import bind
 from escuta.hearing import Listener
+from escuta.jconf import read_settings
 from escuta.lexicon import Lexicon
 from escuta.live import Stream
 from escuta.lm import NgramModel
@@ -31,7 +32,6 @@ from escuta.parallel import Progress, no_progress, one_blas_thread, ordered_map
 from escuta.presets import with_preset
 from escuta.scoring import Score, score
 from escuta.scoring.rates import scored_words
-from escuta.settings import read_toml
 from escuta.speaker_transforms import Prepared, adapted
 from escuta.speakers import Reader, Recording
 from escuta.transcript import Alignment, Transcript
@@ -83,8 +83,8 @@ class Recognizer:
 
     `lm`, or one estimated from `lm_text`, replaces the model's own; `lexicon` corrects and extends
     its own; with a `grammar`, only its sentences are recognised. The decoder's options are the
-    model's, changed by `preset`, then by the TOML file `config`, then by `options`, the fields of
-    `DecoderOptions`.
+    model's, changed by `preset`, then by `config`, a TOML or jconf file, then by `options`, the
+    fields of `DecoderOptions`.
     """
 
     def __init__(
@@ -106,7 +106,7 @@ class Recognizer:
         model.require_language(language)
         self.options: DecoderOptions = (
             with_preset(model.decoder, model.presets, preset)
-            .updated(read_toml(config) if config else {}, config)
+            .updated(read_settings(config) if config else {}, config)
             .updated(options)
         )
         if lexicon is not None:

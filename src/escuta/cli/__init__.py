@@ -8,7 +8,21 @@ from typing import Annotated
 import typer
 
 from escuta import __version__
-from escuta.cli import adapt, align, check, g2p, listen, lm, recognise, score, serve, train, tune
+from escuta.cli import (
+    adapt,
+    align,
+    check,
+    g2p,
+    htk,
+    julius,
+    listen,
+    lm,
+    recognise,
+    score,
+    serve,
+    train,
+    tune,
+)
 from escuta.cli.console import show_log
 from escuta.errors import EscutaError
 
@@ -33,7 +47,10 @@ for command in (
     g2p.g2p,
 ):
     app.command()(command)
+app.command(context_settings=julius.CONTEXT)(julius.julius)
 app.add_typer(lm.app, name="lm")
+app.add_typer(htk.importing, name="import")
+app.add_typer(htk.exporting, name="export")
 
 
 def _print_version(asked: bool) -> None:

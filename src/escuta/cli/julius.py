@@ -5,7 +5,11 @@ from typer import Context
 from escuta.cli.console import finish
 
 # Julius's flags have one dash, and -h names its acoustic model.
-CONTEXT = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": ["--help"]}
+CONTEXT = {
+    "allow_extra_args": True,
+    "ignore_unknown_options": True,
+    "help_option_names": ["--help"],
+}
 
 
 def julius(context: Context) -> None:

@@ -35,7 +35,7 @@ def recognizer_flags(
     preset: Annotated[
         Literal["fast", "default", "accurate"] | None, Option(help="Trade speed for accuracy.")
     ] = None,
-    config: Annotated[Path | None, Option(help="TOML file of decoder options.")] = None,
+    config: Annotated[Path | None, Option(help="Decoder options: a TOML file or a .jconf.")] = None,
 ) -> None:
     """Only its signature is used."""
 

@@ -29,6 +29,7 @@ class Decoded:
     lattice: Lattice | None
     expansions: int = 0  # of the stack search
     scores: np.ndarray | None = None  # of every state in every frame, if they were kept
+    first: Hypothesis | None = None  # the best of pass 1
 
     def posteriors(self) -> list[float]:
         """Of the best sentence's words."""
@@ -153,4 +154,5 @@ class Search:
     def result(self) -> Decoded:
         trellis = self._decoder.finish(self._first, self._options)
         scores = np.concatenate(self._kept) if self._kept else None
-        return replace(self._decoder.second_pass(trellis, scores, self._options), scores=scores)
+        decoded = self._decoder.second_pass(trellis, scores, self._options)
+        return replace(decoded, scores=scores, first=trellis.best_path())

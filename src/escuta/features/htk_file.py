@@ -85,7 +85,9 @@ def read_parameters(path: PathLike) -> Parameters:
     with np.errstate(all="ignore"):
         if kind.has("C"):  # the room of four frames holds each column's scale and offset
             scale, offset = np.frombuffer(body, ">f4", width).reshape(2, -1)
-            values = (np.frombuffer(body[4 * width :], ">i2").reshape(frames - 4, -1) + offset) / scale
+            values = (
+                np.frombuffer(body[4 * width :], ">i2").reshape(frames - 4, -1) + offset
+            ) / scale
         else:
             values = np.frombuffer(body, ">f4").reshape(frames, -1)
         if not np.abs(values).max() < 1e11:

@@ -30,7 +30,9 @@ def turned_forward(backward: NgramModel) -> NgramModel:
     backoff = np.pad(backward.backoff, (0, backward.counts[-1])).astype(float)
     backoff[1:][backward.word == last] = 0
     sums = np.zeros(len(log_prob) + 1)  # by state, as `backoff` is
-    for section, (start, end) in zip(sections, pairwise(np.cumsum([0, *backward.counts])), strict=True):
+    for section, (start, end) in zip(
+        sections, pairwise(np.cumsum([0, *backward.counts])), strict=True
+    ):
         rows, own = slice(start, end), slice(start + 1, end + 1)
         gain = log_prob[rows] - backoff[history[rows]]
         if start:
@@ -41,4 +43,6 @@ def turned_forward(backward: NgramModel) -> NgramModel:
     scores[np.concatenate([s.words[:, 0] == first for s in sections])] += scores[last]
     scores[last] = NEVER
     parts = np.split(scores, np.cumsum(backward.counts)[:-1])
-    return assemble(words, [Section.of(s.words[:, ::-1], p) for s, p in zip(sections, parts, strict=True)])
+    return assemble(
+        words, [Section.of(s.words[:, ::-1], p) for s, p in zip(sections, parts, strict=True)]
+    )

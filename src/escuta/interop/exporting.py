@@ -141,11 +141,13 @@ def _dictionary(model: Model, names: list[str], julius: bool) -> Iterator[str]:
         for phones in lexicon[word]:
             output, spoken = lexicon.printed(word, phones), " ".join(names[ids[p]] for p in phones)
             if julius:
-                head = f"{spelling} [{output}]"
+                head = (f'"{spelling}"' if spelling[0] == '"' else spelling) + f" [{output}]"
                 yield f"{head} {spoken}\n{head} {spoken} {names[SIL]}\n"
             else:
                 chance = lexicon.chances.get((word, phones))
-                head = f"{htk_string(spelling)} {htk_string(f'[{output}]')}" + (f" {chance:e}" if chance else "")
+                head = f"{htk_string(spelling)} {htk_string(f'[{output}]')}" + (
+                    f" {chance:e}" if chance else ""
+                )
                 yield from (f"{head} {spoken} {names[pause]}\n" for pause in (SP, SIL))
 
 

@@ -130,7 +130,7 @@ def _front_end(given: Mapping[str, Any], kind: Kind, size: int) -> FrontEnd:
     static, rest = divmod(size + kind.has("N"), kind.blocks)
     if rest or given.get("NUMCEPS", static - has_term) != static - has_term:
         raise EscutaError(f"the model's {size} values are not {kind} with this NUMCEPS")
-    c = {"TARGETKIND": "", **DEFAULTS, **given} | {"TARGETKIND": str(kind), "NUMCEPS": static - has_term}
+    c = {**DEFAULTS, **given, "TARGETKIND": str(kind), "NUMCEPS": static - has_term}
     if not c["SOURCERATE"]:
         log.warning("No SOURCERATE is given, so the model is taken to be for 16 kHz audio.")
     period = c["SOURCERATE"] = c["SOURCERATE"] or 625.0
@@ -171,7 +171,10 @@ def _check_kind(kind: Kind, configured: Kind | None) -> None:
     if orders != sorted(orders, reverse=True) or (kind.has("N") and not (has_term and orders[0])):
         raise EscutaError(f"{kind} is not a kind that HTK can compute")
     # HTK adds the rest as it loads a file, so a config for HCopy may lack it.
-    if configured and (configured.base != kind.base or (has_term and not kind.qualifiers & configured.qualifiers & {"E", "0"})):
+    if configured and (
+        configured.base != kind.base
+        or (has_term and not kind.qualifiers & configured.qualifiers & {"E", "0"})
+    ):
         raise EscutaError(f"TARGETKIND is {configured}, but the model is for {kind}")
 
 
@@ -180,7 +183,9 @@ def projection(config: Mapping[str, Any], kind: Kind) -> np.ndarray | None:
     windows = [config[name] for name in _WINDOWS[: kind.blocks - 1]]
     if bad := [name for name, w in zip(_WINDOWS, windows, strict=False) if not 1 <= w <= 10]:
         raise EscutaError(f"{some(bad)} must be from 1 to 10")
-    static = np.diag([config["CEPSCALE"]] * config["NUMCEPS"] + [1 if kind.has("E") else config["CEPSCALE"]])
+    static = np.diag(
+        [config["CEPSCALE"]] * config["NUMCEPS"] + [1 if kind.has("E") else config["CEPSCALE"]]
+    )
     if not (kind.has("E") or kind.has("0")):
         static = static[:-1]
     plain = np.array_equal(static, np.eye(config["NUMCEPS"] + 1)) and not kind.has("N")

@@ -93,7 +93,8 @@ class _Reader:
     line: int = 0
 
     def trees(self) -> Iterator[tuple[tuple[str, int], StateTree]]:
-        for self.line, field in self.fields:
+        for line, field in self.fields:
+            self.line = line
             if not (title := _TITLE.fullmatch(unquoted(field, self.encoding))):
                 raise self._fault(f"expected a state's tree such as aa[2], not {field[:40]!r}")
             if (first := self._next()) == "{":
@@ -127,9 +128,10 @@ class _Reader:
         return name
 
     def _next(self) -> str:
-        for self.line, field in self.fields:
-            return field
-        raise self._fault("the file ends inside a tree")
+        if not (found := next(self.fields, None)):
+            raise self._fault("the file ends inside a tree")
+        self.line, field = found
+        return field
 
     def _fault(self, message: str) -> EscutaError:
         return EscutaError(f"{self.path}:{self.line}: {message}")

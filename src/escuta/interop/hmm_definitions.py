@@ -74,7 +74,9 @@ def read_definitions(paths: Sequence[Path], encoding: str = "utf-8") -> Definiti
     if not found.hmms:
         raise EscutaError(f"{paths[-1]}: it defines no HMM")
     if found.kind is None:
-        raise EscutaError(f"{paths[0]}: no parameter kind such as <MFCC_0_D_A>; is `macros` missing?")
+        raise EscutaError(
+            f"{paths[0]}: no parameter kind such as <MFCC_0_D_A>; is `macros` missing?"
+        )
     return found
 
 
@@ -143,7 +145,9 @@ class _Parser:
         if self.token in _REFUSED:
             return self._fault(f"{_REFUSED[self.token]} ({self.token}) are not supported")
         seen = self._text[self._start : self._end]
-        return self._fault(f"expected {what}, " + (f"not {seen!r}" if seen else "but the file ends"))
+        return self._fault(
+            f"expected {what}, " + (f"not {seen!r}" if seen else "but the file ends")
+        )
 
     def _take(self, token: str) -> bool:
         if found := self.token == token:
@@ -172,7 +176,9 @@ class _Parser:
 
     def _whole(self, what: str, low: int, high: int) -> int:
         if not (self.token.isdecimal() and low <= (value := int(self.token)) <= high):
-            raise self._expected(f"{what} " + (f"from {low} to {high}" if low < high else f"of {low}"))
+            raise self._expected(
+                f"{what} " + (f"from {low} to {high}" if low < high else f"of {low}")
+            )
         self._move(self._end)
         return value
 

@@ -15,15 +15,16 @@ from escuta.interop.hhed_trees import read_trees
 from escuta.interop.hmm_definitions import Definitions, read_definitions
 from escuta.interop.hmm_list import read_list
 from escuta.interop.htk_folder import HtkFiles, find_files
+from escuta.interop.marks import Mark, read_marks
 from escuta.interop.phone_models import Contexts, PhoneSet, phone_set
 from escuta.interop.weights import starting_settings
-from escuta.lexicon import Guesser, JointSequence, Lexicon, read_lexicon
+from escuta.lexicon import Lexicon, read_lexicon
 from escuta.lm import NgramModel
 from escuta.lm.ngram import NEVER
 from escuta.lm.tables import Section, assemble
 from escuta.model import Model
 from escuta.text import NO_LANGUAGE, SENTENCE_END, SENTENCE_START, language_tag
-from escuta.training.words import G2P_NGRAMS, RELIABLE_WORDS
+from escuta.training.words import learnt_guesser
 from escuta.vocabulary import check_overlap, guess_missing
 
 
@@ -56,12 +57,13 @@ def import_htk(
     definitions = read_definitions(files.hmmdefs, encoding)
     assert definitions.kind is not None
     front = front_end(settings, definitions.kind, definitions.size, files.config)
-    phones = read_phones(definitions, files, encoding, silence, short_pause, contexts)
+    marks = read_marks(files.lexicon, encoding)
+    phones = read_phones(definitions, files, encoding, marks, silence, short_pause, contexts)
     if files.lexicon:
         words = read_dictionary(files.lexicon, phones, encoding)
     else:
         log.warning("No dictionary was found, so each phone is a word; give one with --lexicon.")
-        words, g2p = _phones_as_words(phones.acoustic), False
+        words, g2p = phones_as_words(phones.acoustic), False
     grams = ngrams.read_lm(files.lm, encoding) if files.lm else None
     model = assembled(front, phones.acoustic, words, grams, g2p)
     return replace(model, language=language)
@@ -71,6 +73,7 @@ def read_phones(
     definitions: Definitions,
     files: HtkFiles,
     encoding: str,
+    marks: tuple[Mark, Mark] | None,
     silence: str | None = None,
     short_pause: str | None = None,
     contexts: Contexts | None = None,
@@ -78,8 +81,16 @@ def read_phones(
     hmms = definitions.hmms
     logical = read_list(files.hmm_list, hmms, encoding) if files.hmm_list else hmms
     trees = read_trees(files.trees, definitions, encoding) if files.trees else {}
+    ends = (marks[0].phone, marks[1].phone) if marks else None
     try:
-        return phone_set(definitions, logical, trees, silence, short_pause, contexts)
+        return phone_set(
+            definitions,
+            logical,
+            trees,
+            (silence, silence) if silence else ends,
+            short_pause,
+            contexts,
+        )
     except EscutaError as error:
         named = any(str(error).startswith(f"{path}:") for path in files.hmmdefs)
         raise EscutaError(str(error) if named else f"{files.hmmdefs[-1]}: {error}") from None
@@ -88,10 +99,14 @@ def read_phones(
 def read_dictionary(path: PathLike, phones: PhoneSet, encoding: str) -> Lexicon:
     model = phones.acoustic
     lexicon = read_lexicon(path, encoding=encoding, phones=model.phones, aliases=phones.aliases)
-    skippable = {p for k, p in enumerate(model.phones) if model.transitions[k, 0, model.lengths[k] + 1]}
+    skippable = {
+        p for k, p in enumerate(model.phones) if model.transitions[k, 0, model.lengths[k] + 1]
+    }
     for word, known in lexicon.items():
         if any(skippable.issuperset(variant) for variant in known):
-            raise EscutaError(f"{path}: the word {word!r} has only tee models, and so takes no time")
+            raise EscutaError(
+                f"{path}: the word {word!r} has only tee models, and so takes no time"
+            )
     return lexicon
 
 
@@ -101,8 +116,7 @@ def assembled(
     """With no `lm`, any word may follow any other."""
     lm = lm or _word_loop(lexicon)
     check_overlap(lexicon, lm)
-    trained = JointSequence.train(lexicon, size=G2P_NGRAMS) if g2p else None
-    guesser = trained and Guesser("joint-sequence", trained, len(lexicon) >= RELIABLE_WORDS)
+    guesser = learnt_guesser(lexicon) if g2p else None
     guessed = guess_missing(lexicon, lm, guesser, acoustic.phones)
     return Model(
         front.options,
@@ -117,7 +131,7 @@ def assembled(
     )
 
 
-def _phones_as_words(model: AcousticModel) -> Lexicon:
+def phones_as_words(model: AcousticModel) -> Lexicon:
     lexicon = Lexicon()
     for k in range(SPN + 1, len(model.phones)):
         if not model.transitions[k, 0, model.lengths[k] + 1]:

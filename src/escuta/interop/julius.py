@@ -3,19 +3,22 @@
 import codecs
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
+from escuta.audio import Audio, from_samples
 from escuta.errors import EscutaError, log, some
-from escuta.features.htk_file import FEATURE_FILE, is_feature_file
+from escuta.features.htk_file import SUFFIXES, is_feature_file
 from escuta.files import read_lines, write_text
 from escuta.hearing import Heard
 from escuta.interop.julius_lines import SILENT, Layout
 from escuta.interop.julius_models import open_julius
 from escuta.jconf import Jconf, parse_arguments
-from escuta.live import sources
-from escuta.options import PAUSE_SECONDS
+from escuta.live import Update, sources
+from escuta.recognizer import Recognizer
 
 _INPUTS = {
     **dict.fromkeys(("rawfile", "file"), "audio"),
@@ -64,7 +67,9 @@ def _source(jconf: Jconf) -> str:
     if not (option := jconf.last("-input")):
         return "features"  # Julius's default
     if option.word not in _INPUTS:
-        raise option.fault(f"{option.word[:40]} is not supported; use rawfile, mfcfile, mic or stdin")
+        raise option.fault(
+            f"{option.word[:40]} is not supported; use rawfile, mfcfile, mic or stdin"
+        )
     return _INPUTS[option.word]
 
 
@@ -105,8 +110,13 @@ class _Session:
         if count and not (count.number.is_integer() and 1 <= count.number <= 10_000):
             raise count.fault("takes a whole number from 1 to 10000")
         sentences = int(count.number) if count else 1
-        switches = [jconf.has(f) for f in ("-quiet", "-separatescore", "-walign", "-palign", "-fallback1pass")]
-        short, long = (o.number / 1000 if (o := jconf.last(f)) else -1 for f in ("-rejectshort", "-rejectlong"))
+        switches = [
+            jconf.has(f)
+            for f in ("-quiet", "-separatescore", "-walign", "-palign", "-fallback1pass")
+        ]
+        short, long = (
+            o.number / 1000 if (o := jconf.last(f)) else -1 for f in ("-rejectshort", "-rejectlong")
+        )
         to_files = files and jconf.has("-outfile")
         recognizer, marks = open_julius(jconf, _encoding(jconf), sentences)
         return cls(recognizer, Layout(marks, sentences, *switches), write, to_files, short, long)
@@ -129,7 +139,9 @@ class _Session:
         rate, heard = self.recognizer.model.features.sample_rate, self._observed()
         self.recognizer.warm_up()
         heard.clear()
-        audio = sources.microphone(None) if source == "mic" else sources.piped(sys.stdin.buffer, rate)
+        audio = (
+            sources.microphone(None) if source == "mic" else sources.piped(sys.stdin.buffer, rate)
+        )
         stream = self.recognizer.stream(audio.rate)
 
         def show(updates: list[Update]) -> None:
@@ -147,10 +159,14 @@ class _Session:
         path, heard = Path(name), self._observed()
         if features != is_feature_file(path):
             kind = "rawfile" if features else "mfcfile"
-            raise EscutaError(f"{name}: feature files end in {' or '.join(SUFFIXES)}; try -input {kind}")
+            raise EscutaError(
+                f"{name}: feature files end in {' or '.join(SUFFIXES)}; try -input {kind}"
+            )
         if self.to_files and path.suffix == ".out":
             raise EscutaError(f"{name}: -outfile would overwrite it")
-        self.recognizer.transcribe(path if path.suffix.lower() != ".raw" else _raw(path, self.recognizer), jobs=1)
+        self.recognizer.transcribe(
+            path if path.suffix.lower() != ".raw" else _raw(path, self.recognizer), jobs=1
+        )
         if not features:
             self.write(f"Stat: adin_file: input speechfile: {name}\n")
         elif not self.layout.quiet:

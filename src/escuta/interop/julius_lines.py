@@ -82,7 +82,9 @@ class Layout:
         if not self.separate_scores or heard.listener.grammar:
             return f"{total:f}"
         names = [word.name for word in self._words(heard, sentence)[1:-1]]
-        lm = weight * heard.listener.model.lm.log10_probabilities(names).sum() + penalty * len(names)
+        lm = weight * heard.listener.model.lm.log10_probabilities(names).sum() + penalty * len(
+            names
+        )
         return f"{total:f} (AM: {total - lm:f}  LM: {lm:f})"
 
     def _alignments(self, heard: Heard, sentence: Hypothesis) -> Iterator[str]:

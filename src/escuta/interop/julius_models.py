@@ -61,12 +61,18 @@ def open_julius(jconf: Jconf, encoding: str, sentences: int) -> Opened:
     grammars, dictionary = _grammars(jconf, encoding)
     isolated = None if grammars else jconf.last("-w")
     by_grammar = bool(grammars or isolated)
-    if not by_grammar and not ((words := jconf.last("-v")) and jconf.every("-nlr", "-nrl")):
+    if not by_grammar and not (jconf.last("-v") and jconf.every("-nlr", "-nrl")):
         raise EscutaError("name a dictionary and an ARPA file (-v, -nlr), a grammar (-gram) or -w")
-    dictionary = dictionary or (isolated.path if isolated else None if grammars else jconf.every("-v")[-1].path)
+    dictionary = dictionary or (
+        isolated.path if isolated else None if grammars else jconf.every("-v")[-1].path
+    )
     settings = decoder_settings(jconf, by_grammar)
     settings["sentences"] = max(settings.get("sentences", 1), sentences)
-    config, listed, pause = _config(jconf, encoding), jconf.last("-hlist"), jconf.last("-spmodel", "-sp")
+    config, listed, pause = (
+        _config(jconf, encoding),
+        jconf.last("-hlist"),
+        jconf.last("-spmodel", "-sp"),
+    )
 
     marks = read_marks(dictionary, encoding)
     definitions = read_definitions([hmmdefs.path], encoding)
@@ -131,12 +137,17 @@ def _grammars(jconf: Jconf, encoding: str) -> tuple[list[Grammar], Path | None]:
         if option.flag == "-gram":
             stems += [option.folder / name for name in re.findall("[^,]+", option.word)]
         elif option.flag == "-gramlist":
-            names = (line.partition("#")[0].strip() for _, line in read_lines(option.path, encoding))
+            names = (
+                line.partition("#")[0].strip() for _, line in read_lines(option.path, encoding)
+            )
             stems += [option.path.parent / name for name in names if name]
         else:
             stems = []
     paths = [
-        next((p for s in (".dfa", ".grammar", "") if (p := Path(f"{stem}{s}")).is_file()), Path(f"{stem}.dfa"))
+        next(
+            (p for s in (".dfa", ".grammar", "") if (p := Path(f"{stem}{s}")).is_file()),
+            Path(f"{stem}.dfa"),
+        )
         for stem in stems
     ]
     grammars = [read_grammar(path, encoding) for path in paths]
@@ -163,4 +174,6 @@ def _isolated_words(option: Option, phones: PhoneSet, encoding: str) -> Grammar:
 def _extend(lexicon: Lexicon, more: Lexicon) -> None:
     for word, known in more.items():
         for own in known:
-            lexicon.add(more.spellings[word], own, more.chances.get((word, own)), more.printed(word, own))
+            lexicon.add(
+                more.spellings[word], own, more.chances.get((word, own)), more.printed(word, own)
+            )

@@ -20,7 +20,7 @@ Contexts = Literal["cross-word", "word-internal"]
 
 MAX_CONTEXT_PHONES = 300
 _MAX_CELLS = 150_000_000  # states of context-dependent phones, times pairs of contexts
-_SILENCES = ("sil", "SIL", "silB", "pau", "h#", "<sil>", "silence")
+SILENCES = ("sil", "SIL", "silB", "pau", "h#", "<sil>", "silence")
 _SHORT_PAUSES = ("sp", "SP")
 _SKIP = 0.5  # of a short pause that HTK's files give no way past
 
@@ -39,30 +39,33 @@ def phone_set(
     definitions: Definitions,
     logical: Mapping[str, Hmm],
     trees: Mapping[tuple[str, int], StateTree],
-    silence: str | None = None,
+    pauses: tuple[str, str] | None = None,
     short_pause: str | None = None,
     contexts: Contexts | None = None,
 ) -> PhoneSet:
+    """`pauses` names the models that begin and end a sentence; the first serves for both."""
     variants: dict[str, Variants] = {}
     for name, hmm in logical.items():
         left, phone, right = InContext.parse(name)
         if phone.split() != [phone]:
             raise EscutaError(f"{hmm.place}: {name!r} cannot be the name of a phone")
         variants.setdefault(phone, {})[left, right] = hmm
-    if not (silence := _chosen(silence, _SILENCES, variants)):
+    if not (silence := _chosen(pauses and pauses[0], SILENCES, variants)):
         raise EscutaError(
-            f"no model is named {' or '.join(_SILENCES[:3])}; name the pause with --silence. "
+            f"no model is named {' or '.join(SILENCES[:3])}; name the pause with --silence. "
             f"The models are {some(sorted(variants), 60)}"
         )
     short_pause = _chosen(short_pause, _SHORT_PAUSES, variants)
-    closing = "silE" if silence == "silB" and "silE" in variants else silence
+    closing = _chosen(pauses and pauses[1], ["silE"] * (silence == "silB"), variants) or silence
     aliases = {short_pause or SHORT_PAUSE: SHORT_PAUSE, closing: SILENCE, silence: SILENCE}
     noise = _chosen(None, (NOISE, "SPN"), variants)
     spoken = sorted(variants.keys() - {*aliases, SILENCE, SHORT_PAUSE, "SIL", NOISE, "SPN"})
     _check_size(spoken, variants)
 
     beside = {name for own in variants.values() for pair in own for name in pair}
-    edges = any("" in pair for phone in spoken if len(variants[phone]) > 1 for pair in variants[phone])
+    edges = any(
+        "" in pair for phone in spoken if len(variants[phone]) > 1 for pair in variants[phone]
+    )
     if contexts is None and edges and not beside & {silence, closing}:
         contexts = "word-internal"
         log.info("No triphone has a pause for context, so contexts end at the edges of words.")
@@ -96,7 +99,9 @@ def _chosen(given: str | None, usual: Sequence[str], known: Mapping[str, Variant
 
 def _check_size(spoken: list[str], variants: Mapping[str, Variants]) -> None:
     lengths = [
-        len(next(iter(variants[p].values())).states) for p in spoken if set(variants[p]) != {("", "")}
+        len(next(iter(variants[p].values())).states)
+        for p in spoken
+        if set(variants[p]) != {("", "")}
     ]
     most = MAX_CONTEXT_PHONES if lengths else MAX_PHONES - 3
     if not 0 < len(spoken) <= most or sum(lengths) * len(spoken) ** 2 > _MAX_CELLS:
@@ -154,7 +159,7 @@ def _transitions(spoken: list[str], variants: Mapping[str, Variants]) -> list[np
                     "pauses"
                 )
             _require_way_through(hmm, hmm.transitions)
-        matrices.append(sum(hmm.transitions for hmm in distinct) / len(distinct))
+        matrices.append(np.mean([hmm.transitions for hmm in distinct], axis=0))
         averaged += [phone] * (not np.allclose(matrices[-1], first.transitions))
     if averaged:
         log.warning(f"Transitions that differ by context are averaged, in {some(averaged)}")
@@ -193,7 +198,7 @@ class _Tables:
                 table = np.where(table < 0, tree.table(phone, self.lefts, self.rights), table)
             elif not depth and has_triphones:
                 real = table[np.ix_(list(rows.values())[:-1], list(columns.values())[:-1])]
-                self.guessed += np.count_nonzero(real < 0)
+                self.guessed += int((real < 0).sum())
             # Early states owe more to the left context, and late ones to the right.
             early, default = 2 * depth < len(listed), first.states[depth]
             table = _filled(table, default) if early else _filled(table.T, default).T

@@ -43,9 +43,13 @@ def logical_models(model: Model, names: list[str]) -> Iterator[tuple[str, int, t
         else:
             left, right = (side.ravel() for side in np.meshgrid(beside, beside, indexing="ij"))
             contexts = np.c_[left, np.full_like(left, phone), right, places[left, phone, right]]
-            labels = [str(InContext(names[a], name, names[b])) for a, b in contexts[:, ::2].tolist()]
+            labels = [
+                str(InContext(names[a], name, names[b])) for a, b in contexts[:, ::2].tolist()
+            ]
         states = tied_states(acoustic.tree, contexts.astype(np.int32))[:, : acoustic.lengths[phone]]
-        yield from ((label, phone, tuple(own)) for label, own in zip(labels, states.tolist(), strict=True))
+        yield from (
+            (label, phone, tuple(own)) for label, own in zip(labels, states.tolist(), strict=True)
+        )
 
 
 def _likeliest_places(model: Model) -> np.ndarray:
@@ -70,5 +74,10 @@ def _likeliest_places(model: Model) -> np.ndarray:
     firsts[SIL] = lasts[SIL] = 1
     before, after = lasts[:, None, None], firsts[None, None, :]
     # In the order of `Position`.
-    weights = (inside, before * opening[None], closing[..., None] * after, before * alone[:, None] * after)
+    weights = (
+        inside,
+        before * opening[None],
+        closing[..., None] * after,
+        before * alone[:, None] * after,
+    )
     return np.argmax(weights, axis=0)

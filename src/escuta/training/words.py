@@ -101,8 +101,12 @@ def _guesser(lexicon: Lexicon, language: str, said: Counter[str]) -> tuple[Guess
     if not lexicon or (2 * spelt > len(lexicon) and phones <= set("".join([*said, *lexicon]))):
         log.info("Letters stand for phones, since there is no lexicon and no G2P for the language.")
         return Guesser("letters"), None
+    return learnt_guesser(lexicon), None
+
+
+def learnt_guesser(lexicon: Lexicon) -> Guesser:
     trained = JointSequence.train(lexicon, size=G2P_NGRAMS)
-    return Guesser("joint-sequence", trained, len(lexicon) >= RELIABLE_WORDS), None
+    return Guesser("joint-sequence", trained, len(lexicon) >= RELIABLE_WORDS)
 
 
 def _report(said: Counter[str], lexicon: Lexicon, guessed: Lexicon) -> None:

@@ -38,7 +38,9 @@ def read_slf(path: PathLike, encoding: str = "utf-8") -> WordNetwork:
     for number, line in read_lines(path, encoding):
         fields = {} if line[0] == "#" else _fields(line, place := f"{path}:{number}", encoding)
         if "SUBLAT" in fields or {"I", "L"} <= fields.keys():
-            raise EscutaError(f"{place}: sub-lattices are not supported; expand them with HBuild -x")
+            raise EscutaError(
+                f"{place}: sub-lattices are not supported; expand them with HBuild -x"
+            )
         if "I" in fields:
             if (node := _whole(fields, "I", place)) in nodes:
                 raise EscutaError(f"{place}: node {node} is listed twice")
@@ -67,7 +69,9 @@ def read_slf(path: PathLike, encoding: str = "utf-8") -> WordNetwork:
     if len(starts) != 1 or len(ends) != 1:
         raise EscutaError(f"{path}: it needs one node with no link in, and one with no link out")
     arcs.append(Arc(-1, start := starts.pop(), nodes[start], 0.0))
-    return WordNetwork([a._replace(word="") if a.word in _SILENT else a for a in arcs], -1, ends.pop())
+    return WordNetwork(
+        [a._replace(word="") if a.word in _SILENT else a for a in arcs], -1, ends.pop()
+    )
 
 
 def _fields(line: str, place: str, encoding: str) -> dict[str, str]:
