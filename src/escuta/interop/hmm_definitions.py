@@ -229,7 +229,7 @@ class _Parser:
         self._require("<BEGINHMM>")
         if not (size := self._options()):
             raise self._expected("<NUMSTATES>")
-        states = {}
+        states: dict[int, int] = {}
         while len(states) < size - 2:
             self._require("<STATE>")
             if (number := self._whole("a state's number", 2, size - 1)) in states:

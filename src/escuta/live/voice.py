@@ -9,7 +9,7 @@ import numpy as np
 from escuta.adaptation.fmllr import identity
 from escuta.adaptation.unsupervised import Labelled, fit_transforms
 from escuta.corpus import Utterance
-from escuta.features import Cepstra, normalised, speech_mean
+from escuta.features import Cepstra, cepstral_mean, normalised
 from escuta.hearing import Listener
 from escuta.live.hops import joined
 from escuta.model import Model
@@ -75,7 +75,7 @@ class Voice:
 
     def _centre(self, current: list[Cepstra]) -> None:
         heard = [said.cepstra for said in self._history] + current
-        self._mean = speech_mean(heard)
+        self._mean = cepstral_mean(heard, self._model.features)
         self.fitted, self._unused = sum(len(cepstra.level) for cepstra in heard), 0
 
     def _fit(self, current: list[Labelled], adapt: bool) -> None:

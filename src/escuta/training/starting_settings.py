@@ -17,9 +17,13 @@ _PHONE_SHARE = 0.35
 
 
 def starting_settings(trainer: Trainer, adaptive: bool, phones: bool) -> DecoderOptions:
+    return settings_for(_sharpness(trainer), adaptive, phones)
+
+
+def settings_for(sharpness: float, adaptive: bool, phones: bool) -> DecoderOptions:
     """A sharper model, such as one speaker's, needs a heavier LM, and beams to match."""
     usual = DecoderOptions()
-    weight = np.clip(_BASE_WEIGHT + _WEIGHT_A_NAT * _sharpness(trainer), *_WEIGHTS)
+    weight = np.clip(_BASE_WEIGHT + _WEIGHT_A_NAT * sharpness, *_WEIGHTS)
     weight = round(weight * (_PHONE_SHARE if phones else 1))
     penalty, scale = 0 if phones else usual.word_penalty, weight / usual.lm_weight
     return DecoderOptions(
