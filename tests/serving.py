@@ -13,7 +13,7 @@ import uvicorn
 from escuta.server import configuration
 
 SAID = ["sol mesa ela", "nove mel"]
-SAMPLES, SPANS = toy_speech.talk(SAID)
+SAMPLES, SPANS = toy_speech.talk(SAID, noise=0.001)
 PCM = (SAMPLES * 32767).astype("<i2").tobytes()
 
 

@@ -11,7 +11,7 @@ from escuta.server.module import Module
 
 DFA = "0 1 1 0 0\n1 0 2 0 0\n2 -1 -1 1 0\nDFAEND\n"
 FIRST = DFA + '0 [<"9>] 9 o m\n1 [mel] m E l\nDICEND\n'
-SECOND = DFA + "0 [sol] s o l\n1 [e] e\nDICEND\n"
+SECOND = DFA + "0 [nove] 9 o m\n1 [sol] s o l\nDICEND\n"
 
 
 class Client:
@@ -32,7 +32,8 @@ class Client:
         return found
 
     def _line(self):
-        assert (line := self.lines.readline())
+        line = self.lines.readline()
+        assert line
         return line
 
     def ask(self, command, *tags):
@@ -103,10 +104,8 @@ def test_grammars(client):
     failed, found = client.hear()
     assert (failed.tag, words(found), found[0].get("GRAM")) == ("RECOGFAIL", '<"9> mel', "0")
     assert [word.get("CLASSID") for word in found.iter("WHYPO")][1:-1] == ["0", "1"]
-    client.ask(
-        "DEACTIVATEGRAM\none\nADDWORD\n1\n1 [x] m e s a E l a\nDICEND\nSYNCGRAM\n", "GRAMMAR"
-    )
-    assert [words(result) for result in client.hear()] == ["sol x", ""]
+    client.ask("DEACTIVATEGRAM\none\nADDWORD\n1\n1 [x] m E l\nDICEND\nSYNCGRAM\n", "GRAMMAR")
+    assert [words(result) for result in client.hear()] == ["", "nove x"]
     wrong = client.ask(f"CHANGEGRAM\n{FIRST.replace('E l', 'Q l')}", "GRAMMAR")
     assert (wrong.get("REASON"), "'Q'" in wrong.get("DETAIL")) == ("WRONG DATA", True)
     client.ask("DELGRAM\n1\n", "STOPPROC")

@@ -66,7 +66,8 @@ def normalised(recording: Cepstra, mean: np.ndarray) -> np.ndarray:
         near = np.convolve(silent, np.ones(5), "full")[2:-2] > 0
         sound = np.flatnonzero(~silent if near.all() else ~near)
         quietest = sound[np.argsort(recording.level[sound], kind="stable")[:10]]
-        values[silent] = values[quietest].mean(axis=0)
+        quieter = recording.level < recording.level[quietest[0]]
+        values[near & quieter] = values[quietest].mean(axis=0)
     return values
 
 

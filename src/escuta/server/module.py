@@ -44,7 +44,7 @@ class Module:
         self._clients, self._has_client = set[asyncio.StreamWriter](), threading.Event()
         self._lock, self._sender = asyncio.Lock(), asyncio.Lock()
         self._active = self._wanted = True  # whether it listens, and whether it is asked to
-        self._begun, self._on_change = False, "PAUSE"
+        self._begun, self._on_change, self._waiting = False, "PAUSE", 0
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -91,9 +91,11 @@ class Module:
     ) -> None:
         """Each packet has its length first; a length of 0 ends an utterance."""
         with closing(writer):
-            if self._sender.locked():
+            if self._waiting >= self._service.limits.max_streams:
                 return
-            async with self._sender:
+            self._waiting += 1
+            async with self._sender:  # senders take turns, as they do with Julius
+                self._waiting -= 1
                 with suppress(asyncio.IncompleteReadError, ConnectionError):
                     while True:
                         size = int.from_bytes(await reader.readexactly(4), "little")

@@ -69,10 +69,8 @@ def _recognised(update: Update, listener: Listener, grammar: int | None) -> str:
         ]
         for own, word in zip(words, update.words if rank == 1 else (), strict=False):
             own["CM"] = f"{word.confidence:.3f}"
-        first, last = (
-            {"WORD": "", "CLASSID": mark, "PHONE": SILENCE, "CM": "1.000"}
-            for mark in (SENTENCE_START, SENTENCE_END)
-        )
+        pause: dict[str, object] = {"WORD": "", "CLASSID": "", "PHONE": SILENCE, "CM": "1.000"}
+        first, last = pause | {"CLASSID": SENTENCE_START}, pause | {"CLASSID": SENTENCE_END}
         head = {"RANK": rank, "SCORE": f"{score:f}", "GRAM": grammar}
         lines.append(f"  <{_opening('SHYPO', head)}>")
         lines += [f"    <{_opening('WHYPO', own)}/>" for own in (first, *words, last)]
