@@ -16,6 +16,8 @@ import tomli_w
 from escuta.acoustic import storage
 from escuta.acoustic.mixtures import Mixtures
 from escuta.acoustic.model import AcousticModel
+from escuta.acoustic.network import Network
+from escuta.acoustic.scorer import score_states
 from escuta.arrays import read_arrays, write_arrays
 from escuta.corpus.layouts import Corpus, Purpose, Source, read_corpus
 from escuta.errors import EscutaError
@@ -62,6 +64,7 @@ class Model:
     # and the directions in which it is sought.
     unadapted: Mixtures | None = None
     basis: np.ndarray | None = None
+    network: Network | None = None  # for adapted features
     pause_odds: dict[str, float] = field(default_factory=dict)  # after a word; the average is 1
     hears_noise: bool = False  # whether training had enough marks such as [laughs] to learn from
     training: dict[str, Any] = field(default_factory=dict)  # how it was made
@@ -102,6 +105,22 @@ class Model:
     def mixtures(self, adapted: bool) -> Mixtures:
         """Those for features with a speaker's transform, or without."""
         return (None if adapted else self.unadapted) or self.acoustic.mixtures
+
+    def scores(
+        self, features: np.ndarray, frames: slice, adapted: bool, options: DecoderOptions
+    ) -> np.ndarray:
+        """The (frames, states) table that the search takes. The network reads around `frames`."""
+        share = options.network_share if self.network and adapted else 0
+        if share < 1:
+            table = score_states(self.mixtures(adapted), features[frames], options.top_gaussians)
+        if not (share and self.network):
+            return table
+        own = self.network.scores(features, np.arange(*frames.indices(len(features))))
+        if share < 1:
+            own -= table
+            own *= share
+            own += table
+        return own
 
     def read_corpus(self, source: Source, purpose: Purpose = "evaluate", **how: Any) -> Corpus:
         """With transcripts in the units that this model recognises."""
@@ -145,11 +164,12 @@ def _copy_foreign_files(folder: Path, to: Path) -> None:
 def _write(model: Model, folder: Path, compact: bool) -> None:
     arrays = storage.acoustic_arrays(model.acoustic)
     arrays |= storage.mixture_arrays(model.unadapted, "unadapted ") if model.unadapted else {}
+    arrays |= storage.network_arrays(model.network) if model.network else {}
     arrays |= {
         n: getattr(model, n) for n in ("projection", "basis") if getattr(model, n) is not None
     }
     if compact:
-        large = [name for name in arrays if name.endswith(("means", "variances", "basis"))]
+        large = [n for n in arrays if n.endswith(("means", "variances", "basis", "matrix"))]
         arrays |= {name: arrays[name].astype(np.float16) for name in large}
     notes = {"phones": model.acoustic.phones, "pause_odds": model.pause_odds}
     write_arrays(folder / "acoustic.bin", _ACOUSTIC, notes, arrays)
@@ -201,6 +221,7 @@ def _read(folder: Path) -> Model:
         if "unadapted first" in arrays
         else None,
         basis=matrices.get("basis"),
+        network=storage.read_network(arrays, acoustic.mixtures),
         pause_odds={word: float(odds) for word, odds in notes["pause_odds"].items()},
         hears_noise=bool(manifest["hears_noise"]),
         training=dict(manifest["training"]),

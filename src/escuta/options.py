@@ -95,6 +95,9 @@ class DecoderOptions(Settings):
     adapt_passes: int = option(
         2, "Quick searches, each of which refines the speaker's transform; 0 is none", 0, 10
     )
+    network_share: float = option(
+        0.5, "The network's part in a state's score; at 1 the Gaussians are skipped", 0, 1
+    )
     top_gaussians: int = option(
         0, "Best Gaussians of a state that are summed; 0 is all, and fastest", julius="tmix"
     )
@@ -160,8 +163,11 @@ class DecoderOptions(Settings):
     )
 
 
+SCORING = ("network_share", "top_gaussians")
+"""The decoder options on which the states' scores depend."""
+
 FIRST_PASS = (
-    "top_gaussians",
+    *SCORING,
     "right_context",
     "right_context_best",
     "history",

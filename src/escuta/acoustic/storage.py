@@ -7,10 +7,13 @@ import numpy as np
 
 from escuta.acoustic.mixtures import Mixtures
 from escuta.acoustic.model import SPN, AcousticModel
+from escuta.acoustic.network import Layer, Network
 from escuta.acoustic.tree import POSITION, Position, Tree
 from escuta.arrays import are_offsets, within
 
 _MIXTURE = [field.name for field in dataclasses.fields(Mixtures)]
+_NETWORK = ("offsets", "centre", "spread", "log_prior", "scale")
+_FURTHEST_OFFSET = 100
 
 
 def mixture_arrays(mixtures: Mixtures, prefix: str) -> dict[str, np.ndarray]:
@@ -20,6 +23,13 @@ def mixture_arrays(mixtures: Mixtures, prefix: str) -> dict[str, np.ndarray]:
 def acoustic_arrays(model: AcousticModel) -> dict[str, np.ndarray]:
     topology = {"lengths": model.lengths, "transitions": model.transitions}
     return topology | model.tree._asdict() | mixture_arrays(model.mixtures, "")
+
+
+def network_arrays(network: Network) -> dict[str, np.ndarray]:
+    arrays = {f"network {name}": np.atleast_1d(getattr(network, name)) for name in _NETWORK}
+    for k, (weights, bias) in enumerate(network.layers):
+        arrays |= {f"network {k} matrix": weights, f"network {k} bias": bias}
+    return arrays
 
 
 def require(condition: object, what: str) -> None:
@@ -43,6 +53,32 @@ def read_mixtures(arrays: Mapping[str, np.ndarray], prefix: str) -> Mixtures:
     finite = all(np.isfinite(values).all() for values in (weights, means, variances))
     require(finite and weights.min() > 0 and variances.min() > 0, "the Gaussians")
     return Mixtures(first, weights, means, variances)
+
+
+def read_network(arrays: Mapping[str, np.ndarray], mixtures: Mixtures) -> Network | None:
+    own = {
+        name.removeprefix("network "): np.array(array, np.float32)
+        for name, array in arrays.items()
+        if name.startswith("network ")
+    }
+    if not own:
+        return None
+    require(all(np.isfinite(array).all() for array in own.values()), "the network's numbers")
+    offsets, centre, spread, log_prior, scale = (own.pop(name) for name in _NETWORK)
+    require(
+        offsets.ndim == 1 and np.abs(offsets).max() <= _FURTHEST_OFFSET, "the network's offsets"
+    )
+    require(
+        centre.shape == spread.shape == mixtures.means.shape[1:] and spread.min() > 0,
+        "the network's inputs",
+    )
+    layers = tuple(Layer(own[f"{k} matrix"], own[f"{k} bias"]) for k in range(len(own) // 2))
+    size = (len(offsets) * len(centre),)
+    for weights, bias in layers:
+        require(bias.ndim == 1 and weights.shape == size + bias.shape, "the network's layers")
+        size = bias.shape
+    require(layers and size == log_prior.shape == (mixtures.states,), "the network's outputs")
+    return Network(offsets.astype(np.int32), centre, spread, layers, log_prior, scale.item())
 
 
 def read_acoustic(phones: tuple[str, ...], arrays: Mapping[str, np.ndarray]) -> AcousticModel:

@@ -1,0 +1,62 @@
+"""A small neural network that scores the tied states beside the Gaussians.
+
+Its errors differ from theirs, so the sum of the two scores is better than either.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Layer(NamedTuple):
+    weights: np.ndarray  # (inputs, outputs)
+    bias: np.ndarray
+
+
+@dataclass(frozen=True)
+class Network:
+    """It takes a speaker's adapted features, at several `offsets` from the frame that is scored."""
+
+    offsets: np.ndarray
+    centre: np.ndarray  # of the features
+    spread: np.ndarray
+    layers: tuple[Layer, ...]
+    log_prior: np.ndarray  # of each state
+    scale: float = 1.0  # makes its scores as sharp as the Gaussians'
+
+    def inputs(self, features: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        """A row for each of `frames`; the recording's ends repeat."""
+        taken = features.take(frames[:, None] + self.offsets, axis=0, mode="clip")
+        rows = taken.reshape(len(frames), -1).astype(np.float32, copy=False)
+        rows -= np.tile(self.centre, len(self.offsets))
+        rows /= np.tile(self.spread, len(self.offsets))
+        return rows
+
+    def scores(self, features: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        """Log-likelihoods, but for a term that all states of a frame share and no search feels."""
+        return activations(self._scoring_layers, self.inputs(features, frames))[-1]
+
+    @cached_property
+    def _scoring_layers(self) -> tuple[Layer, ...]:
+        weights, bias = self.layers[-1]
+        return *self.layers[:-1], Layer(self.scale * weights, self.scale * (bias - self.log_prior))
+
+
+def is_rectified(layer: int, layers: int) -> bool:
+    """The last two layers are linear: a narrow one, and the output, which it makes cheap."""
+    return layer < layers - 2
+
+
+def activations(layers: Sequence[Layer], inputs: np.ndarray) -> list[np.ndarray]:
+    """The inputs, and what each layer gives."""
+    values = [inputs]
+    for k, (weights, bias) in enumerate(layers):
+        value = values[-1] @ weights
+        value += bias
+        if is_rectified(k, len(layers)):
+            np.maximum(value, 0, out=value)
+        values.append(value)
+    return values
