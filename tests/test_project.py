@@ -55,7 +55,7 @@ def test_the_hmm_example():
 
 
 @pytest.mark.parametrize(
-    "name", ["FeatureOptions", "TrainingOptions", "DecoderOptions", "TuningOptions"]
+    "name", ["FeatureOptions", "TrainingOptions", "DecoderOptions", "TuningOptions", "ServerLimits"]
 )
 def test_every_option_is_in_the_docs(name):
     page = (ROOT / "docs/options.md").read_text("utf-8")

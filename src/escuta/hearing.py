@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from escuta.acoustic.scorer import score_states
 from escuta.adaptation.fmllr import identity
 from escuta.adaptation.unsupervised import PAUSE_WEIGHT, Labelled, fit_transforms
 from escuta.alignment.aligner import Aligner
@@ -24,7 +23,6 @@ from escuta.speaker_transforms import Prepared
 from escuta.text import NOISE_MARK
 from escuta.transcript import Link, Sentence, Transcript, Word
 
-_BLOCK_FRAMES = 128
 _LEAST_POSTERIOR = 1e-3  # of the links in a lattice that is handed out
 # The search that labels frames for adaptation may be rough: its errors mostly sound right.
 QUICK = DecoderOptions(
@@ -82,10 +80,8 @@ class Listener:
 
     def hear(self, prepared: Prepared, options: DecoderOptions) -> "Heard":
         features, search = prepared.features(), self.search(options)
-        mixtures = self.model.mixtures(prepared.transform is not None)
-        for start in range(0, len(features), _BLOCK_FRAMES):
-            block = features[start : start + _BLOCK_FRAMES]
-            search.advance(score_states(mixtures, block, options.top_gaussians))
+        for table in self.model.scores(features, prepared.transform is not None, options):
+            search.advance(table)
         return Heard(self, prepared, search.result(), options)
 
     def search(self, options: DecoderOptions) -> Search:

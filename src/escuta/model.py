@@ -6,6 +6,7 @@ docs/model-format.md describes it.
 import dataclasses
 import json
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
@@ -16,7 +17,7 @@ import tomli_w
 from escuta.acoustic import storage
 from escuta.acoustic.mixtures import Mixtures
 from escuta.acoustic.model import AcousticModel
-from escuta.acoustic.network import Network
+from escuta.acoustic.network import Network, blend
 from escuta.acoustic.scorer import score_states
 from escuta.arrays import read_arrays, write_arrays
 from escuta.corpus.layouts import Corpus, Purpose, Source, read_corpus
@@ -34,6 +35,7 @@ from escuta.text.timit import TIMIT_PHONES
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent / "models" / "en"
 GUESSED = "guessed.txt"
+BLOCK_FRAMES = 128  # scored at a time, so that the search finds them in the cache
 
 _MANIFEST = "escuta-model.json"
 _OWN_FILES = {
@@ -107,20 +109,24 @@ class Model:
         return (None if adapted else self.unadapted) or self.acoustic.mixtures
 
     def scores(
-        self, features: np.ndarray, frames: slice, adapted: bool, options: DecoderOptions
-    ) -> np.ndarray:
-        """The (frames, states) table that the search takes. The network reads around `frames`."""
-        share = options.network_share if self.network and adapted else 0
-        if share < 1:
-            table = score_states(self.mixtures(adapted), features[frames], options.top_gaussians)
-        if not (share and self.network):
-            return table
-        own = self.network.scores(features, np.arange(*frames.indices(len(features))))
-        if share < 1:
-            own -= table
-            own *= share
-            own += table
-        return own
+        self,
+        features: np.ndarray,
+        adapted: bool,
+        options: DecoderOptions,
+        frames: slice = slice(None),
+    ) -> Iterator[np.ndarray]:
+        """The (frames, states) table in blocks. The network also reads around `frames`."""
+        network = self.network if adapted and options.network_share else None
+        rows = np.arange(len(features))[frames]
+        for start in range(0, len(rows), BLOCK_FRAMES):
+            block = rows[start : start + BLOCK_FRAMES]
+            if network and options.network_share == 1:
+                yield network.scores(features, block)
+                continue
+            table = score_states(self.mixtures(adapted), features[block], options.top_gaussians)
+            if network:
+                blend(table, network.scores(features, block), options.network_share)
+            yield table
 
     def read_corpus(self, source: Source, purpose: Purpose = "evaluate", **how: Any) -> Corpus:
         """With transcripts in the units that this model recognises."""

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from escuta.jit import f32, kernel
+
 
 class Layer(NamedTuple):
     weights: np.ndarray  # (inputs, outputs)
@@ -43,6 +45,15 @@ class Network:
     def _scoring_layers(self) -> tuple[Layer, ...]:
         weights, bias = self.layers[-1]
         return *self.layers[:-1], Layer(self.scale * weights, self.scale * (bias - self.log_prior))
+
+
+@kernel
+def blend(table: np.ndarray, other: np.ndarray, share: float) -> None:
+    """Move `table` that share of the way to `other`."""
+    for t in range(len(table)):
+        row, towards = table[t], other[t]
+        for state in range(len(row)):
+            row[state] += f32(share) * (towards[state] - row[state])
 
 
 def is_rectified(layer: int, layers: int) -> bool:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from escuta.acoustic.scorer import score_states
 from escuta.decoding import Search
 from escuta.errors import EscutaError
 from escuta.features import Cepstra, is_steady
@@ -12,6 +11,7 @@ from escuta.hearing import Heard, Listener
 from escuta.live.endpoints import Endpoints
 from escuta.live.hops import Chunk, Hops, joined, part
 from escuta.live.voice import Voice
+from escuta.model import Model
 from escuta.options import DecoderOptions
 from escuta.parallel import one_blas_thread
 from escuta.transcript import Transcript, Word
@@ -65,9 +65,7 @@ class Stream:
         self._frame_seconds = model.features.shift / model.features.sample_rate
         self._hops, self._voice = Hops(rate, model.features), Voice(model)
         self._endpoints = Endpoints(model.acoustic, pause, self._frame_seconds)
-        self._context = _CONTEXT
-        if model.projection is not None:
-            self._context = model.projection.shape[1] // (model.features.cepstra + 1) // 2
+        self._behind, self._ahead = _context(model, options)
         self._heard = self._hops.rest(last=False)  # the utterance so far
         self._offset = 0  # frames before it
         self._search: Search | None = None
@@ -114,9 +112,9 @@ class Stream:
         if not self._speaking:
             self._drop(len(self._heard.level) - _LEAD_FRAMES)
         elif self._voice.fitted or len(self._heard.level) >= _FIRST_FRAMES:
-            search = self._advance(len(self._heard.level) - self._context, _GROWTH)
+            search = self._advance(len(self._heard.level) - self._ahead, _GROWTH)
             if self._endpoints.reached(self._heard):
-                yield from self._end(keep=self._context)
+                yield from self._end(keep=self._ahead)
             else:
                 yield from self._partial(search)
 
@@ -137,15 +135,13 @@ class Stream:
             self._listener, self._search = listener, listener.search(self._options)
             self._searched = 0
             self._endpoints.restart()
-        start = max(0, self._searched - self._context)
+        start, adapted = max(0, self._searched - self._behind), voice.transform is not None
         features = voice.prepared(self._heard).features(start)
-        features = features[self._searched - start : max(end - start, 0)]
-        mixtures = listener.model.mixtures(voice.transform is not None)
-        for at in range(0, len(features), 128):
-            table = score_states(mixtures, features[at : at + 128], self._options.top_gaussians)
+        frames = slice(self._searched - start, max(end - start, 0))
+        for table in listener.model.scores(features, adapted, self._options, frames):
             self._search.advance(table)
             self._endpoints.see(table)
-        self._searched += len(features)
+            self._searched += len(table)
         return self._search
 
     def _partial(self, search: Search) -> Iterator[Update]:
@@ -187,3 +183,12 @@ class Stream:
         start = self._offset * self._frame_seconds
         end = start + transcript.duration
         return Update(final, shifted(transcript, start), round(start, 4), round(end, 4))
+
+
+def _context(model: Model, options: DecoderOptions) -> tuple[int, int]:
+    """The frames before and after one on which its scores depend."""
+    side = _CONTEXT
+    if model.projection is not None:
+        side = model.projection.shape[1] // (model.features.cepstra + 1) // 2
+    offsets = model.network.offsets.tolist() if model.network and options.network_share else []
+    return side - min([0, *offsets]), side + max([0, *offsets])

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from escuta.acoustic.scorer import score_states
 from escuta.corpus import Corpus
 from escuta.decoding.trellis import Trellis
 from escuta.errors import EscutaError
 from escuta.hearing import Heard
-from escuta.options import FIRST_PASS, DecoderOptions
+from escuta.model import BLOCK_FRAMES
+from escuta.options import FIRST_PASS, SCORING, DecoderOptions
 from escuta.parallel import ordered_map, timed
 from escuta.recognizer import Recognizer
 from escuta.scoring import Score, align_words
@@ -26,12 +26,11 @@ from escuta.tuning.space import Values
 from escuta.tuning.trials import Outcome
 from escuta.tuning.work import Calibration, Work
 
-_BLOCK_FRAMES = 128
 _PROBE_UTTERANCES, _PROBE_FRAMES = 5, 800
 _STACK = {"second_pass": "stack", "right_context": "best", "history": 1, "sentences": 3}
 _PROBES: list[Values] = [
-    {"beam": 45, "word_beam": 35, "max_active": 300, "top_gaussians": 2},
-    {"beam": 65, "word_beam": 50, "max_active": 1500, "sentences": 4},
+    {"beam": 45, "word_beam": 35, "max_active": 300, "top_gaussians": 2, "network_share": 0},
+    {"beam": 65, "word_beam": 50, "max_active": 1500, "sentences": 4, "network_share": 1},
     {"beam": 90, "word_beam": 65, "max_active": 5000},
     {"beam": 55, "word_beam": 40, "max_active": 800, "lookahead_frames": 0, "top_gaussians": 4},
     _STACK | {"beam": 70, "word_beam": 0, "max_active": 1000, "lookup_range": 2},
@@ -106,6 +105,7 @@ class OwnEngine:
             model.acoustic.mixtures.means,
             model.lm.log_prob,
             self._decoder.vocabulary.labels.phones,
+            *(layer.bias for layer in (model.network.layers if model.network else ())),
         ):
             digest.update(np.ascontiguousarray(array).data)
         return {"model": digest.hexdigest(), "start": self.start}
@@ -121,7 +121,7 @@ class OwnEngine:
         # Candidates that share pass 1 go together, so that two threads do not both run it.
         groups: dict[tuple, list[int]] = {}
         for k, options in enumerate(choices):
-            groups.setdefault(_first_pass_key(options), []).append(k)
+            groups.setdefault(_key(options, FIRST_PASS), []).append(k)
 
         def decode(task: tuple[list[int], int]) -> list[tuple[int, float] | str]:
             try:
@@ -155,7 +155,7 @@ class OwnEngine:
                 scores = self._scores(u, frames, options)
                 return scores, scores.nbytes
 
-            return self._tables.get((u, options.top_gaussians), make)
+            return self._tables.get((u, _key(options, SCORING)), make)
 
         def search() -> tuple[tuple[Trellis, Work], int]:
             tables.append(table())
@@ -163,7 +163,7 @@ class OwnEngine:
             return found, found[0].entries.nbytes
 
         tables: list[np.ndarray] = []
-        trellis, work = self._trellises.get((u, _first_pass_key(options)), search)
+        trellis, work = self._trellises.get((u, _key(options, FIRST_PASS)), search)
         scores = (tables or [table()])[0] if options.second_pass == "stack" else None
         decoded = self._decoder.second_pass(trellis, scores, options)
         text = " ".join(self._decoder.vocabulary.spell(decoded.sentences[0].steps))
@@ -174,17 +174,20 @@ class OwnEngine:
         return errors, self.calibration.seconds(work, duration)
 
     def _scores(self, u: int, frames: int, options: DecoderOptions) -> np.ndarray:
-        mixtures = self._recognizer.model.mixtures(self._prepared[u].transform is not None)
-        return score_states(mixtures, self._features[u][:frames], options.top_gaussians)
+        model, adapted = self._recognizer.model, self._prepared[u].transform is not None
+        return np.concatenate([*model.scores(self._features[u][:frames], adapted, options)])
 
     def _scoring_work(self, frames: int, options: DecoderOptions) -> Work:
-        sizes = self._recognizer.model.acoustic.mixtures.sizes
-        return counted.scoring_work(frames, options, int(sizes.max()))
+        model = self._recognizer.model
+        share = options.network_share if model.network and options.adapt_passes else 0
+        return counted.scoring_work(
+            frames, options, share, int(model.acoustic.mixtures.sizes.max())
+        )
 
     def _first_pass(self, table: np.ndarray, options: DecoderOptions) -> tuple[Trellis, Work]:
         search = self._decoder.start(options)
-        for start in range(0, len(table), _BLOCK_FRAMES):
-            search.advance(table[start : start + _BLOCK_FRAMES])
+        for start in range(0, len(table), BLOCK_FRAMES):
+            search.advance(table[start : start + BLOCK_FRAMES])
         trellis = self._decoder.finish(search, options)
         return trellis, counted.first_pass_work(len(table), search.work, trellis, options)
 
@@ -222,8 +225,8 @@ class OwnEngine:
         return (time.thread_time() - start) / self.durations[u]
 
 
-def _first_pass_key(options: DecoderOptions) -> tuple:
-    return tuple(getattr(options, name) for name in FIRST_PASS)
+def _key(options: DecoderOptions, names: tuple[str, ...]) -> tuple:
+    return tuple(getattr(options, name) for name in names)
 
 
 def _outcome(results: list[Any]) -> Outcome:

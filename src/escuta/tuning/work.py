@@ -14,7 +14,7 @@ from escuta.options import DecoderOptions
 
 Work = dict[str, float]
 UNITS = [
-    *("scored frames", "ranking"),
+    *("scored frames", "ranking", "network frames"),
     *("frames", "look-ahead frames", "pseudo-state frames", "tokens", "word ends"),
     *(
         "trellis entries",
@@ -27,10 +27,15 @@ UNITS = [
 ]
 
 
-def scoring_work(frames: int, options: DecoderOptions, most_gaussians: int) -> Work:
+def scoring_work(frames: int, options: DecoderOptions, share: float, most_gaussians: int) -> Work:
+    """`share` is the network's."""
     # Picking the top Gaussians costs most for half of them, and nothing where it takes all.
-    top = options.top_gaussians
-    return {"scored frames": frames, "ranking": frames * top * max(0, most_gaussians - top)}
+    top, scored = options.top_gaussians, frames * (share < 1)
+    return {
+        "scored frames": scored,
+        "ranking": scored * top * max(0, most_gaussians - top),
+        "network frames": frames * (share > 0),
+    }
 
 
 def first_pass_work(frames: int, tokens: int, trellis: Trellis, options: DecoderOptions) -> Work:
