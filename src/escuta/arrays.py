@@ -1,7 +1,8 @@
-"""One file of named arrays that maps into memory: a line of JSON, then the raw data."""
+"""One file of named arrays that maps into memory: a line of JSON, the raw data, a checksum."""
 
 import json
 import math
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,18 +15,30 @@ from escuta.files import PathLike, replacing
 MAGIC = b"escuta arrays\n"
 FORMAT_VERSION = 1
 
-_ALIGNMENT = 64
-_TYPES = ("<f2", "<f4", "<f8", "<u2", "<i4", "|b1")
+_ALIGNMENT, _CHECKSUM_BYTES = 64, 4
+_TYPES = ("<f2", "<f4", "<f8", "<u2", "<i4", "<i8", "|b1")
 
 
-def write_arrays(path: PathLike, kind: str, notes: Any, arrays: Mapping[str, np.ndarray]) -> None:
+def write_arrays(
+    path: PathLike,
+    kind: str,
+    notes: Any,
+    arrays: Mapping[str, np.ndarray],
+    *,
+    checksum: bool = True,
+) -> None:
     layout = {name: [array.dtype.str, array.shape] for name, array in arrays.items()}
     header = {"format": FORMAT_VERSION, "kind": kind, "arrays": layout, "notes": notes}
+    # A file name that is not UTF-8 comes out as JSON's own escape.
+    line = json.dumps(header, ensure_ascii=False).encode(errors="backslashreplace")
     with replacing(path) as stream:
-        size = stream.write(MAGIC + json.dumps(header, ensure_ascii=False).encode() + b"\n")
+        size, crc = stream.write(head := MAGIC + line + b"\n"), zlib.crc32(head)
         for array in arrays.values():
-            size += stream.write(bytes(-size % _ALIGNMENT))
-            size += stream.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+            data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+            for chunk in (bytes(-size % _ALIGNMENT), data):
+                size += stream.write(chunk)
+                crc = zlib.crc32(chunk, crc) if checksum else 0
+        stream.write(crc.to_bytes(_CHECKSUM_BYTES, "little") * checksum)
 
 
 def holds_arrays(path: PathLike) -> bool:
@@ -35,7 +48,9 @@ def holds_arrays(path: PathLike) -> bool:
         return stream.read(len(MAGIC)) == MAGIC
 
 
-def read_arrays(path: PathLike, kind: str) -> tuple[Any, dict[str, np.ndarray]]:
+def read_arrays(
+    path: PathLike, kind: str, *, verify: bool = True
+) -> tuple[Any, dict[str, np.ndarray]]:
     if not holds_arrays(path):
         raise EscutaError(
             f"{path}: not {kind} in Escuta's form"
@@ -59,6 +74,8 @@ def read_arrays(path: PathLike, kind: str) -> tuple[Any, dict[str, np.ndarray]]:
             if not start <= at <= len(data):
                 raise EscutaError(f"{path}: the file is truncated")
             arrays[name] = data[start:at].view(dtype).reshape(shape)
+        if verify and at < len(data):
+            _verify(path, data[:at], data[at:])
         return header["notes"], arrays
     except (
         ValueError,
@@ -69,6 +86,13 @@ def read_arrays(path: PathLike, kind: str) -> tuple[Any, dict[str, np.ndarray]]:
         RecursionError,
     ) as error:
         raise EscutaError(f"{path}: the file is damaged: {error!r}") from None
+
+
+def _verify(path: PathLike, data: np.ndarray, checksum: np.ndarray) -> None:
+    if len(checksum) < _CHECKSUM_BYTES:
+        raise EscutaError(f"{path}: the file is truncated")
+    if checksum.tobytes() != zlib.crc32(data.data).to_bytes(_CHECKSUM_BYTES, "little"):
+        raise EscutaError(f"{path}: the file is damaged: its checksum is wrong")
 
 
 def within(values: np.ndarray, low: int, high: int) -> bool:

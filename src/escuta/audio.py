@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -22,6 +23,7 @@ Span = tuple[float, float]  # seconds; the end may be inf
 
 _DEMUXERS = "mov,aac,matroska,avi,asf,amr"  # and never a playlist, which could name other files
 _BLOCK_SAMPLES = 1 << 21
+_USUAL_BYTES_A_SECOND, _LEAST_BYTES_A_SECOND = 8000, 250  # of compressed speech
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,19 @@ def decoded_blocks(
 
 def duration(path: PathLike) -> float:
     return sum(block.seconds for block in read_blocks(path))
+
+
+def claimed_seconds(path: Path, span: Span | None = None) -> float:
+    """A length that costs no decoding, and is good enough to share out work by."""
+    start, end = span or (0.0, np.inf)
+    if end == np.inf:
+        end = 0.0
+        with suppress(OSError, soundfile.LibsndfileError):
+            if path.is_file():  # a pipe can be read only once
+                end = (size := path.stat().st_size) / _USUAL_BYTES_A_SECOND
+                with path.open("rb") as stream, soundfile.SoundFile(stream) as sound:
+                    end = min(sound.frames / sound.samplerate, size / _LEAST_BYTES_A_SECOND)
+    return max(end - start, 0.0)
 
 
 def _sndfile_blocks(

@@ -54,7 +54,7 @@ def read_lines(path: PathLike, encoding: str = "utf-8") -> Iterator[tuple[int, s
             yield number, line
 
 
-def sibling(path: Path) -> Path:
+def _sibling(path: Path) -> Path:
     """An unused hidden name on the same file system, from which a rename is atomic."""
     return path.with_name(f".{path.name[:64]}.{secrets.token_hex(4)}.part")
 
@@ -70,7 +70,7 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = sibling(target)
+        partial = _sibling(target)
         try:
             with partial.open("xb") as stream:
                 yield stream
@@ -78,7 +78,11 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise EscutaError(f"{path}: cannot write: {error.strerror}") from None
+        raise cannot_write(path, error) from None
+
+
+def cannot_write(path: PathLike, error: OSError) -> EscutaError:
+    return EscutaError(f"{path}: cannot write: {error.strerror or error}")
 
 
 def write_text(path: PathLike, text: str | Iterable[str]) -> None:

@@ -22,7 +22,8 @@ from escuta.acoustic.scorer import score_states
 from escuta.arrays import read_arrays, write_arrays
 from escuta.corpus.layouts import Corpus, Purpose, Source, read_corpus
 from escuta.errors import EscutaError
-from escuta.files import PathLike, read_text, sibling, write_text
+from escuta.files import PathLike, read_text, write_text
+from escuta.folders import latest, replacing_folder
 from escuta.lexicon import Guesser, JointSequence, Lexicon, read_lexicon
 from escuta.lexicon.guessing import Method
 from escuta.lm.binary import read_binary, write_binary
@@ -74,7 +75,7 @@ class Model:
     @classmethod
     def load(cls, path: PathLike | None = None) -> "Model":
         """Open a model folder; with no path, the bundled English model."""
-        folder = BUNDLED if path is None else Path(path)
+        folder = BUNDLED if path is None else latest(Path(path))
         if not (folder / _MANIFEST).is_file():
             raise EscutaError(f"{folder}: not a model folder; `escuta train` makes one")
         try:
@@ -88,21 +89,10 @@ class Model:
         With `compact`, numbers are stored in half precision, which about halves the size.
         """
         folder = check_destination(path)
-        new, old = sibling(folder), sibling(folder)
-        try:
-            new.mkdir(parents=True)
+        with replacing_folder(folder) as new:
             _write(self, new, compact)
             if folder.exists():
                 _copy_foreign_files(folder, new)
-                folder.rename(old)
-            new.rename(folder)
-        except OSError as error:
-            raise EscutaError(f"{path}: cannot write: {error.strerror or error}") from None
-        finally:
-            if old.exists() and not folder.exists():
-                old.rename(folder)
-            shutil.rmtree(new, ignore_errors=True)
-            shutil.rmtree(old, ignore_errors=True)
 
     def mixtures(self, adapted: bool) -> Mixtures:
         """Those for features with a speaker's transform, or without."""
@@ -163,8 +153,10 @@ def store_settings(path: PathLike, decoder: DecoderOptions, presets: dict[str, d
 def _copy_foreign_files(folder: Path, to: Path) -> None:
     for entry in folder.iterdir():
         if entry.name not in _OWN_FILES:
-            copy = shutil.copytree if entry.is_dir() else shutil.copy2
-            copy(entry, to / entry.name)
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.copytree(entry, to / entry.name, symlinks=True)
+            else:
+                shutil.copy2(entry, to / entry.name, follow_symlinks=False)
 
 
 def _write(model: Model, folder: Path, compact: bool) -> None:

@@ -8,6 +8,7 @@ from escuta.errors import EscutaError
 from escuta.settings import Settings, option
 
 LN_10 = math.log(10)
+MEMORY_MB = 1024  # for features and alignments in training
 PAUSE_SECONDS = 0.6  # that end an utterance in a stream
 
 

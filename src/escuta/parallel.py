@@ -4,10 +4,12 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -15,6 +17,8 @@ from escuta.errors import EscutaError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+CALLS_A_THREAD = 4  # that are under way, or whose results wait
 
 Progress = Callable[[str, int, int], None]
 """Called with the name of a stage (then a tab and any news), its steps done and in all."""
@@ -66,6 +70,26 @@ one_blas_thread = _BlasLimit()
 _thread_pools = cache(ThreadpoolController)
 
 
+_abandoned = ContextVar[threading.Event | None]("abandoned", default=None)
+
+
+@contextmanager
+def abandoned_when(event: threading.Event) -> Iterator[None]:
+    """Make the maps inside stop at their next item once nobody wants their results."""
+    token = _abandoned.set(event)
+    try:
+        yield
+    finally:
+        _abandoned.reset(token)
+
+
+def _while_wanted(items: Iterable[Item]) -> Iterator[Item]:
+    for item in items:
+        if (event := _abandoned.get()) and event.is_set():
+            raise CancelledError
+        yield item
+
+
 def ordered_map(
     function: Callable[[Item], Result], items: Iterable[Item], jobs: int | None = None
 ) -> Iterator[Result]:
@@ -74,16 +98,43 @@ def ordered_map(
     Only a few results wait at a time, which bounds memory and lets Ctrl-C act promptly.
     """
     if (workers := worker_count(jobs)) == 1:
-        yield from map(function, items)
+        yield from map(function, _while_wanted(items))
         return
     pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(workers)
+    ended = threading.Event()
+    pool = ThreadPoolExecutor(workers, initializer=_abandoned.set, initargs=(ended,))
     try:
-        for item in items:
+        for item in _while_wanted(items):
             pending.append(pool.submit(function, item))
-            if len(pending) >= 4 * workers:
+            if len(pending) >= CALLS_A_THREAD * workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
+        ended.set()
         pool.shutdown(cancel_futures=True)
+
+
+class Workers:
+    """This machine's threads, for work that `escuta.cluster` can also send to other machines."""
+
+    remote = False
+
+    def __init__(self, jobs: int | None) -> None:
+        self.jobs = jobs
+
+    def keep(self, value: Any, prepare: Callable[[Any], object] | None = None) -> Any:
+        """What to put in calls for `value`, so that it travels to each worker only once.
+
+        `prepare` is called on each copy that arrives.
+        """
+        return value
+
+    def map(
+        self,
+        task: Callable[..., Any],
+        calls: Iterable[tuple],
+        homes: Sequence[Hashable] | None = None,
+    ) -> Iterator[Any]:
+        """Yield `task(*call)` in order. Calls with one home go to one worker, in every map."""
+        return ordered_map(lambda call: task(*call), calls, self.jobs)

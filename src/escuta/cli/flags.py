@@ -11,6 +11,10 @@ from typer import Option
 from escuta.settings import Settings
 
 Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, help="Threads; by default all cores.")]
+Cluster = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Work on a Dask cluster: its scheduler's address or file."),
+]
 Encoding = Annotated[str, Option(help="Encoding of the text files.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Channel = Annotated[int | None, Option(min=1, help="Use only this audio channel, counted from 1.")]

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from escuta.cli import flags
 from escuta.cli.console import as_json, deliver, finish, progress_bars
 from escuta.errors import log
-from escuta.options import FeatureOptions, TrainingOptions
+from escuta.options import MEMORY_MB, FeatureOptions, TrainingOptions
 
 
 @flags.flags_for(TrainingOptions, FeatureOptions)
@@ -35,10 +35,14 @@ def train(
     channel: flags.Channel = None,
     encoding: flags.Encoding = "utf-8",
     jobs: flags.Jobs = None,
+    cluster: flags.Cluster = None,
+    memory_mb: Annotated[
+        int, Option(min=0, help="Memory for features, in each process; the rest go to disk.")
+    ] = MEMORY_MB,
     json: flags.Json = False,
     **settings: Any,
 ) -> None:
-    """Train a recogniser on transcribed speech."""
+    """Train a recogniser on transcribed speech. An interrupted run resumes."""
     from escuta import training
     from escuta.corpus import read_corpus
     from escuta.model import GUESSED, check_destination
@@ -48,6 +52,7 @@ def train(
     with progress_bars(name_stages=True) as progress:
         trained = training.train(
             data,
+            output=output,
             language=language,
             model=model,
             phones=phones,
@@ -58,10 +63,11 @@ def train(
             encoding=encoding,
             channel=channel,
             jobs=jobs,
+            cluster=cluster,
+            memory_mb=memory_mb,
             progress=progress,
             **flags.given(settings),
         )
-    trained.save(output)
     if trained.guessed:
         log.info(f"{output / GUESSED} has the {len(trained.guessed)} guessed pronunciations.")
     made = {**trained.training, "seconds": round(time.process_time(), 1), "failures": data.failures}

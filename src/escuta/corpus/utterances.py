@@ -63,6 +63,20 @@ class Corpus:
         )
 
 
+class Share(Corpus):
+    """Part of a corpus, in set groups. Its failures are for whoever shared it out to report."""
+
+    def __init__(self, groups: list[list[Utterance]]) -> None:
+        super().__init__([utterance for group in groups for utterance in group])
+        self._groups = groups
+
+    def fail(self, message: str) -> None:
+        self.failures.append(message)
+
+    def by_speaker(self) -> list[list[Utterance]]:
+        return self._groups
+
+
 def distinct_names(choices: list[list[str]]) -> list[str]:
     """Give each item the first of its names that no other item needs."""
     names = [options[0] for options in choices]

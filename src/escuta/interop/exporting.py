@@ -1,6 +1,5 @@
 """One of our models as files for HTK and Julius."""
 
-import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,8 @@ from escuta.acoustic.mixtures import Mixtures
 from escuta.acoustic.model import SIL, SP, SPN, AcousticModel
 from escuta.errors import EscutaError, log
 from escuta.features.htk_file import Kind
-from escuta.files import PathLike, sibling, write_text
+from escuta.files import PathLike, write_text
+from escuta.folders import replacing_folder
 from escuta.interop.front_end import config_text, htk_settings
 from escuta.interop.hmm_list import InContext
 from escuta.interop.triphones import has_contexts, htk_phones, logical_models
@@ -33,17 +33,8 @@ def export_htk(model: Model | PathLike | None, folder: PathLike) -> None:
         raise EscutaError(f"{folder}: already exists; choose another name")
     model = as_model(model)
     config, acoustic = _as_htk_hears(model)
-    new = sibling(target)
-    try:
-        new.mkdir(parents=True)
+    with replacing_folder(target) as new:
         _write(replace(model, acoustic=acoustic), config, new)
-        if target.exists():
-            target.rmdir()
-        new.rename(target)
-    except OSError as error:
-        raise EscutaError(f"{folder}: cannot write: {error.strerror or error}") from None
-    finally:
-        shutil.rmtree(new, ignore_errors=True)
 
 
 def _as_htk_hears(model: Model) -> tuple[dict[str, Any], AcousticModel]:

@@ -10,11 +10,14 @@ from escuta.corpus import Source, SpeakerFrom
 from escuta.errors import log
 from escuta.files import PathLike
 from escuta.model import Model, as_model
-from escuta.parallel import Progress, no_progress, one_blas_thread
+from escuta.options import MEMORY_MB
+from escuta.parallel import Progress, Workers, no_progress, one_blas_thread
 from escuta.text import words
 from escuta.training import transforms
 from escuta.training.cutting import cut_long, short_and_long
-from escuta.training.examples import make_examples, read_recordings
+from escuta.training.depot import Depot
+from escuta.training.examples import with_examples
+from escuta.training.parts import examples_in, share_out
 from escuta.training.recipe import BEAM
 from escuta.training.shards import Space
 from escuta.training.sizes import frames_in
@@ -47,13 +50,14 @@ def adapt(
     lexicon, phones = model.lexicon, model.acoustic.phones
     if model.guesser:
         lexicon = lexicon.overridden(model.guesser.guesses(sorted(said - lexicon.keys()), phones))
-    trainer = Trainer(jobs)
+    trainer = Trainer(Workers(jobs), Depot(model.features, channel, MEMORY_MB, None))
     trainer.space = Space(model.projection)
     with one_blas_thread:
-        recordings = read_recordings(corpus, model.features, channel, jobs, progress)
-        examples = make_examples(recordings, corpus, lexicon, phones, model.language)
+        read = trainer.read(share_out(corpus), "Features", progress)
+        parts = with_examples(read, corpus, lexicon, phones, model.language, model.features)
+        examples = examples_in(parts)
         progress("Adapting", 0, 1)
-        trainer.use(examples)
+        trainer.use(parts)
         trainer.model = replace(model.acoustic, mixtures=model.mixtures(adapted=False))
         mixtures, unadapted = _fitted(trainer), None
         if model.unadapted:

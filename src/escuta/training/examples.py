@@ -1,18 +1,20 @@
 """From a corpus and a lexicon to training examples."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from escuta.acoustic.model import SPN
-from escuta.corpus import Corpus
+from escuta.corpus import Corpus, Utterance
 from escuta.errors import EscutaError
 from escuta.lexicon import MAX_PHONES, NOISE, SHORT_PAUSE, SILENCE, Lexicon
 from escuta.options import FeatureOptions
-from escuta.parallel import Progress
-from escuta.speakers import Effect, Reader, Recording
 from escuta.text import words
-from escuta.training.shards import Example
+from escuta.training.depot import UNREADABLE, Contents
+from escuta.training.parts import Example, Part
 from escuta.training.transitions import STATES
+
+Read = Sequence[tuple[Part, Contents]]
 
 
 def phone_set(spoken: set[str]) -> tuple[str, ...]:
@@ -23,64 +25,61 @@ def phone_set(spoken: set[str]) -> tuple[str, ...]:
     return phones
 
 
-def read_recordings(
-    corpus: Corpus,
-    options: FeatureOptions,
-    channel: int | None,
-    jobs: int | None,
-    show: Progress,
-    effect: Effect | None = None,
-) -> Iterator[Recording]:
-    done, total = 0, len(corpus.utterances)
-    stage = "Changed copies" if effect else "Features"
-    for speaker in Reader(options, cut=False).speakers(corpus, channel, jobs, effect):
-        show(stage, done := done + len(speaker), total)
-        yield from speaker
-    show(stage, total, total)
-
-
-def make_examples(
-    recordings: Iterable[Recording],
+def with_examples(
+    read: Read,
     corpus: Corpus,
     lexicon: Lexicon,
     phones: tuple[str, ...],
     language: str,
-) -> list[Example]:
+    options: FeatureOptions,
+) -> list[Part]:
     """Unusable recordings join the corpus's failures. Unknown words become the phone `spn`."""
     ids = {phone: index for index, phone in enumerate(phones)}
     spoken: dict[str, list[tuple[int, ...]]] = {}
-    examples = []
-    for recording in recordings:
-        name, sentence = (
-            recording.utterance.name,
-            words(recording.utterance.text or "", lexicon, language),
-        )
-        for word in set(sentence) - spoken.keys():
-            known = [tuple(ids[phone] for phone in variant) for variant in lexicon.get(word, [])]
-            spoken[word] = known or [(SPN,)]
-        least = STATES * sum(min(map(len, spoken[word])) for word in sentence)
-        if not sentence:
-            corpus.fail(f"{name}: its transcript is empty")
-        elif least > len(recording.cepstra):
-            corpus.fail(f"{name}: {len(sentence)} words cannot fit in {recording.seconds:.1f} s")
-        else:
-            speaker, variants = recording.utterance.voice, [spoken[w] for w in sentence]
-            examples.append(Example(name, speaker, recording.cepstra, sentence, variants))
-    if not examples:
+    parts = []
+    for part, contents in read:
+        for failure in contents.failures:
+            corpus.fail(failure)
+        examples = []
+        for utterance, blank in _recordings(part, contents):
+            sentence = [*map(sys.intern, words(utterance.text or "", lexicon, language))]
+            for word in set(sentence) - spoken.keys():
+                known = [tuple(ids[phone] for phone in own) for own in lexicon.get(word, [])]
+                spoken[word] = known or [(SPN,)]
+            if not sentence:
+                corpus.fail(f"{blank.name}: its transcript is empty")
+            elif STATES * sum(min(map(len, spoken[word])) for word in sentence) > blank.frames:
+                seconds = options.seconds(blank.frames)
+                corpus.fail(f"{blank.name}: {len(sentence)} words cannot fit in {seconds:.1f} s")
+            else:
+                variants = [spoken[word] for word in sentence]
+                examples.append(blank._replace(sentence=sentence, words=variants))
+        if examples:
+            parts.append(replace(part, key=contents.key, examples=examples))
+    if not parts:
         raise EscutaError("there is no usable recording to train on")
-    return examples
+    return parts
 
 
-def changed_copies(
-    examples: Sequence[Example], recordings: Iterable[Recording]
-) -> Iterator[Example]:
-    """The examples again, from changed audio, and as other speakers."""
-    originals = {example.name: example for example in examples}
-    for recording in recordings:
-        if original := originals.get(recording.utterance.name):
-            yield replace(
-                original,
-                speaker=f"{original.speaker}\0",
-                cepstra=recording.cepstra,
-                copied=True,
-            )
+def as_copies(read: Read, originals: Sequence[Part]) -> list[Part]:
+    """The examples of `originals` again, from changed audio, and as other speakers."""
+    parts = []
+    for (part, contents), original in zip(read, originals, strict=True):
+        known = {example.name: example for example in original.examples}
+        examples = [
+            known[blank.name]._replace(start=blank.start, frames=blank.frames)
+            for _, blank in _recordings(part, contents)
+            if blank.name in known
+        ]
+        if examples:
+            parts.append(replace(part, key=contents.key, examples=examples))
+    return parts
+
+
+def _recordings(part: Part, contents: Contents) -> Iterator[tuple[Utterance, Example]]:
+    """Those that could be read, each with an example that has no words yet."""
+    listed, start = ((k, u) for k, own in enumerate(part.speakers) for u in own), 0
+    for (speaker, utterance), frames in zip(listed, contents.frames, strict=True):
+        if frames != UNREADABLE:
+            yield utterance, Example(utterance.name, speaker, start, frames, [], [])
+            start += frames

@@ -1,17 +1,20 @@
 """The order of the stages, and how many passes each takes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from escuta.acoustic.mixtures import Mixtures
 from escuta.errors import log
 from escuta.options import TrainingOptions
 from escuta.parallel import Progress
 from escuta.training import transforms
+from escuta.training.checkpoint import Checkpoint, Finished
 from escuta.training.gaussians import pooled
-from escuta.training.shards import Example, Space
+from escuta.training.parts import Part, examples_in
+from escuta.training.shards import Space
 from escuta.training.sizes import FRAMES_AN_HOUR, last_stage, model_size, shortest
 from escuta.training.trainer import Trainer
 
@@ -31,84 +34,105 @@ POOLED_SHARES = (1.5, 1.0, 0.5)  # the sizes of the further mixtures that --thor
 FLAT_BEAM, BEAM = 60.0, 100.0
 
 
-@dataclass
-class Recipe:
-    trainer: Trainer
-    options: TrainingOptions
-    questions: Sequence[frozenset[int]] | None
-    progress: Progress
-    unadapted: Mixtures | None = None
-    basis: np.ndarray | None = None
+class Stage(NamedTuple):
+    name: str
+    parts: Sequence[Part]
+    run: Callable[[str], None]  # takes the name
+    inherits: bool = True  # whether it starts from an alignment
 
-    def run(
-        self, examples: Sequence[Example], copies: Sequence[Example], phones: tuple[str, ...]
+
+class Recipe:
+    """Changed `copies` of the parts join them for the last stage."""
+
+    def __init__(
+        self,
+        trainer: Trainer,
+        parts: Sequence[Part],
+        copies: Sequence[Part],
+        phones: tuple[str, ...],
+        options: TrainingOptions,
+        questions: Sequence[frozenset[int]] | None,
+        progress: Progress,
     ) -> None:
-        """Changed `copies` of the examples join them for the last stage."""
-        trainer, asked = self.trainer, self.options.until
-        self.options = replace(self.options, until=last_stage(examples, asked))
-        if (until := self.options.until) != asked:
-            log.info(f"There is too little speech for the stage {asked}; stopping at {until}.")
+        self.trainer, self.phones, self.questions = trainer, phones, questions
+        self.progress, self.finished = progress, Finished()
+        examples = examples_in(parts)
+        self.options = replace(options, until=last_stage(examples, options.until))
+        if (until := self.options.until) != options.until:
+            log.info(
+                f"There is too little speech for the stage {options.until}; stopping at {until}."
+            )
         states, gaussians = model_size(examples)
-        self.interim_gaussians = int(
-            INTERIM_SHARE * min(gaussians, self.options.gaussians or gaussians)
-        )
-        growth = (1 + len(copies) / len(examples)) ** COPY_EXPONENT
-        self.gaussians = self.options.gaussians or int(
+        self.interim_gaussians = int(INTERIM_SHARE * min(gaussians, options.gaussians or gaussians))
+        growth = (1 + len(examples_in(copies)) / len(examples)) ** COPY_EXPONENT
+        self.gaussians = options.gaussians or int(
             growth * gaussians / (3 if until == "mono" else 1)
         )
-        self.states = min(self.options.states or int(growth**0.5 * states), self.gaussians)
+        self.states = min(options.states or int(growth**0.5 * states), self.gaussians)
+        self.soft = options.updates == "baum-welch"
+        self.stages = self._stages(parts, [*parts, *copies] if copies else parts)
 
-        self.flat_start(shortest(examples, FLAT_START_FRAMES), phones)
-        trainer.use(shortest(examples, MONOPHONE_FRAMES))
-        size = min(8 * trainer.model.mixtures.states, self.gaussians)
-        self.grow("Monophones", MONOPHONE_PASSES, size, realign_every=1)
-        stages = {"triphone": self.triphones, "lda": self.projected, "sat": self.adaptive}
-        for name, stage in ({"mono": self.monophones} if until == "mono" else stages).items():
-            if name in ("mono", "triphone") or (name == until and copies):
-                trainer.use([*examples, *copies] if name == until else examples)
-                trainer.align(BEAM, soft=self.soft)
-            stage(name == until)
-            if name == until:
-                break
-        if self.options.thorough:
-            self.pool()
+    def _stages(self, parts: Sequence[Part], last: Sequence[Part]) -> list[Stage]:
+        def interim(name: str, run: Callable[..., None]) -> Stage:
+            return Stage(name, parts, partial(run, final=False))
 
-    def monophones(self, final: bool) -> None:
-        self.grow("Monophone mixtures", FINAL_PASSES, self.gaussians, REALIGN_EVERY)
+        start = [
+            Stage("Flat start", shortest(parts, FLAT_START_FRAMES), self.flat_start, False),
+            Stage("Monophones", shortest(parts, MONOPHONE_FRAMES), self.monophones, False),
+        ]
+        triphones, projected = ("Triphones", self.tied), ("LDA and MLLT", self.projected)
+        middle = {
+            "mono": [Stage("Monophone mixtures", last, self.mixtures)],
+            "triphone": [Stage(triphones[0], last, triphones[1])],
+            "lda": [interim(*triphones), Stage(projected[0], last, projected[1])],
+            "sat": [
+                interim(*triphones),
+                interim(*projected),
+                Stage("Speaker-adaptive training", last, self.adaptive),
+                Stage("Unadapted model", last, self.unadapted),
+            ],
+        }[self.options.until]
+        further = [
+            Stage(f"Mixtures, set {k}", last, partial(self.another_set, share=share))
+            for k, share in enumerate(POOLED_SHARES if self.options.thorough else (), 2)
+        ]
+        return start + middle + further
 
-    def triphones(self, final: bool) -> None:
-        self.tied_stage("Triphones", final)
+    def run(self, checkpoint: Checkpoint) -> None:
+        trainer = self.trainer
+        self.finished = finished = checkpoint.restore(trainer)
+        for stage in self.stages[: finished.stages][-1:]:
+            log.info(f"Resuming after the stage {stage.name!r}.")
+            trainer.use(stage.parts)
+        for stage in self.stages[finished.stages :]:
+            if stage.parts is not trainer.parts:
+                trainer.use(stage.parts)
+                if stage.inherits:
+                    trainer.align(BEAM, soft=self.soft)
+            stage.run(stage.name)
+            finished.stages += 1
+            checkpoint.save(trainer, finished)
+        if finished.sets:
+            mixtures = pooled([*finished.sets, trainer.model.mixtures])
+            trainer.model = replace(trainer.model, mixtures=mixtures)
 
-    def projected(self, final: bool) -> None:
-        transforms.project(self.trainer)
-        self.tied_stage("LDA and MLLT", final, lambda: transforms.decorrelate(self.trainer))
-
-    def pool(self) -> None:
-        """Grow the mixtures again from other splits, and average them all: their errors differ."""
-        grown = [self.trainer.model.mixtures]
-        for k, share in enumerate(POOLED_SHARES, 2):
-            self.trainer.restart_mixtures()
-            self.grow(
-                f"Mixtures, set {k}", FINAL_PASSES, int(share * self.gaussians), REALIGN_EVERY
-            )
-            grown.append(self.trainer.model.mixtures)
-        self.trainer.model = replace(self.trainer.model, mixtures=pooled(grown))
-
-    @property
-    def soft(self) -> bool:
-        return self.options.updates == "baum-welch"
-
-    def flat_start(self, examples: Sequence[Example], phones: tuple[str, ...]) -> None:
+    def flat_start(self, stage: str) -> None:
         """Baum-Welch from identical states; pauses between words come once silence is learnt."""
-        self.trainer.use(examples)
-        self.trainer.flat_start(phones)
+        self.trainer.flat_start(self.phones)
         for done in range(FLAT_PASSES):
-            self.progress("Flat start", done, FLAT_PASSES)
+            self.progress(stage, done, FLAT_PASSES)
             self.trainer.align(FLAT_BEAM, soft=True, pauses=done >= FLAT_PASSES_WITHOUT_PAUSES)
             self.trainer.update()
-        self.progress("Flat start", FLAT_PASSES, FLAT_PASSES)
+        self.progress(stage, FLAT_PASSES, FLAT_PASSES)
 
-    def tied_stage(self, stage: str, final: bool, renew: Callable[[], None] | None = None) -> None:
+    def monophones(self, stage: str) -> None:
+        size = min(8 * self.trainer.model.mixtures.states, self.gaussians)
+        self.grow(stage, MONOPHONE_PASSES, size, realign_every=1)
+
+    def mixtures(self, stage: str) -> None:
+        self.grow(stage, FINAL_PASSES, self.gaussians, REALIGN_EVERY)
+
+    def tied(self, stage: str, final: bool = True, renew: Callable[[], None] | None = None) -> None:
         """A new tree from the last alignment, and mixtures grown from one Gaussian."""
         passes = FINAL_PASSES if final else INTERIM_PASSES
         self.progress(stage, 0, passes)
@@ -116,21 +140,32 @@ class Recipe:
         gaussians = self.gaussians if final else self.interim_gaussians
         self.grow(stage, passes, gaussians, REALIGN_EVERY, renew)
 
-    def adaptive(self, final: bool) -> None:
-        trainer, stage = self.trainer, "Speaker-adaptive training"
-        self.progress(stage, 0, FINAL_PASSES)
-        basis = transforms.speaker_basis(trainer)
-        transforms.adapt_speakers(trainer, basis)
-        self.tied_stage(stage, final, lambda: transforms.adapt_speakers(trainer, basis))
-        self.basis = transforms.speaker_basis(trainer)
+    def projected(self, stage: str, final: bool = True) -> None:
+        transforms.project(self.trainer)
+        self.tied(stage, final, partial(transforms.decorrelate, self.trainer))
 
-        # The same states and alignment, on features with no speaker's transform.
-        model, space = trainer.model, trainer.space
+    def adaptive(self, stage: str) -> None:
+        trainer = self.trainer
+        self.progress(stage, 0, FINAL_PASSES)
+        adapt = partial(transforms.adapt_speakers, trainer, transforms.speaker_basis(trainer))
+        adapt()
+        self.tied(stage, renew=adapt)
+        self.finished.basis = transforms.speaker_basis(trainer)
+
+    def unadapted(self, stage: str) -> None:
+        """The same states and alignment, on features with no speaker's transform."""
+        trainer, model, space = self.trainer, self.trainer.model, self.trainer.space
         trainer.move_to(Space(space.projection))
         trainer.restart_mixtures()
-        self.grow("Unadapted model", INTERIM_PASSES, int(UNADAPTED_SHARE * self.gaussians), None)
-        self.unadapted, trainer.model = trainer.model.mixtures, model
+        self.grow(stage, INTERIM_PASSES, int(UNADAPTED_SHARE * self.gaussians), None)
+        self.finished.unadapted, trainer.model = trainer.model.mixtures, model
         trainer.move_to(space)
+
+    def another_set(self, stage: str, share: float) -> None:
+        """Grow the mixtures again from other splits. Their errors differ, so an average gains."""
+        self.finished.sets.append(self.trainer.model.mixtures)
+        self.trainer.restart_mixtures()
+        self.grow(stage, FINAL_PASSES, int(share * self.gaussians), REALIGN_EVERY)
 
     def grow(
         self,

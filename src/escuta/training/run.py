@@ -1,20 +1,28 @@
 """Training a whole model in one call."""
 
 import dataclasses
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
+from escuta import __version__
+from escuta.cluster import open_workers
 from escuta.corpus import Corpus, Source, SpeakerFrom, read_corpus
+from escuta.digests import digest
 from escuta.errors import EscutaError, log
 from escuta.files import PathLike
 from escuta.lm import NgramModel
-from escuta.model import Model, as_model
-from escuta.options import FeatureOptions, TrainingOptions
-from escuta.parallel import Progress, no_progress, one_blas_thread
+from escuta.model import Model, as_model, check_destination
+from escuta.options import MEMORY_MB, FeatureOptions, TrainingOptions
+from escuta.parallel import Progress, Workers, no_progress
 from escuta.text import base_language, language_tag
 from escuta.text.timit import TIMIT_PHONES
 from escuta.training.augmentation import in_a_room
+from escuta.training.checkpoint import Checkpoint, work_folder
 from escuta.training.cutting import cut_long, short_and_long
-from escuta.training.examples import changed_copies, make_examples, phone_set, read_recordings
+from escuta.training.depot import Depot
+from escuta.training.examples import as_copies, phone_set, with_examples
+from escuta.training.parts import Part, examples_in, share_out
 from escuta.training.questions import read_questions
 from escuta.training.recipe import Recipe
 from escuta.training.shards import Shard
@@ -29,6 +37,7 @@ _NOISE_MARKS = 10  # from which the decoder listens for noise
 def train(
     corpus: Source,
     *,
+    output: PathLike | None = None,
     language: str | None = None,
     lexicon: Lexicons | None = None,
     lm: NgramModel | PathLike | None = None,
@@ -40,6 +49,8 @@ def train(
     encoding: str = "utf-8",
     channel: int | None = None,
     jobs: int | None = None,
+    cluster: str | None = None,
+    memory_mb: float = MEMORY_MB,
     progress: Progress = no_progress,
     **settings: Any,
 ) -> Model:
@@ -47,6 +58,7 @@ def train(
 
     With neither `lm` nor `lm_text`, the language model comes from the transcripts. `model` cuts
     long recordings into sentences. With `phones`, the model recognises TIMIT's phones.
+    With `output`, the model is saved there, and a run that was interrupted resumes.
     """
     front_end = {field.name for field in dataclasses.fields(FeatureOptions)} & settings.keys()
     features = FeatureOptions().updated({name: settings.pop(name) for name in front_end})
@@ -62,27 +74,19 @@ def train(
     )
     log.info(f"{corpus.summary()}; language {language}")
 
-    # All that can be wrong with the other inputs shows before the long work starts.
-    words = settle_words(corpus, language, lexicon, lm, lm_text, options.lm_order, encoding)
-    asked = read_questions(questions, phone_set(words.phones), encoding) if questions else None
-    job = _Job(features, language, words, asked, channel, jobs, progress)
-    short, long = short_and_long(corpus)
-    if long:
-        if cutter is None and base_language(language) == "en":
-            cutter = Model.load()
-        elif cutter is None and short:
-            log.info(f"Training a first model to cut the {len(long)} long recording(s) with.")
-            cutter = job.run(Corpus(short), TrainingOptions())
-        elif cutter is None:
-            raise EscutaError(
-                "every recording is long, and cutting them needs a model: give one with --model, "
-                "or add some minutes of short recordings or of time-marked TextGrids"
-            )
-        cut = cut_long(
-            dataclasses.replace(corpus, utterances=long), cutter, channel, jobs, progress
-        )
-        corpus = dataclasses.replace(corpus, utterances=short + cut)
-    return job.run(corpus, options)
+    with ExitStack() as stack:
+        work = stack.enter_context(work_folder(check_destination(output))) if output else None
+        workers = stack.enter_context(open_workers(jobs, cluster))
+        depot = Depot(features, channel, memory_mb, work)
+        stack.callback(depot.store.close)
+        # All that can be wrong with the other inputs shows before the long work starts.
+        words = settle_words(corpus, language, lexicon, lm, lm_text, options.lm_order, encoding)
+        asked = read_questions(questions, phone_set(words.phones), encoding) if questions else None
+        job = _Job(features, language, words, asked, channel, workers, depot, work, progress)
+        trained = job.run(job.in_sentences(corpus, cutter), options, "stages.bin")
+        if output:
+            trained.save(output)
+    return trained
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,24 +96,61 @@ class _Job:
     words: Words
     questions: list[frozenset[int]] | None
     channel: int | None
-    jobs: int | None
+    workers: Workers
+    depot: Depot
+    work: Path | None
     progress: Progress
 
-    def run(self, corpus: Corpus, options: TrainingOptions) -> Model:
-        trainer, words, phones = Trainer(self.jobs), self.words, phone_set(self.words.phones)
-        reading = self.features, self.channel, self.jobs, self.progress
-        with one_blas_thread:
-            recordings = read_recordings(corpus, *reading)
-            examples = make_examples(recordings, corpus, words.lexicon, phones, self.language)
-            names = {example.name for example in examples}
-            usable = Corpus(
-                [utterance for utterance in corpus.utterances if utterance.name in names]
+    def in_sentences(self, corpus: Corpus, cutter: Model | None) -> Corpus:
+        short, long = short_and_long(corpus)
+        if not long:
+            return corpus
+        if cutter is None and base_language(self.language) == "en":
+            cutter = Model.load()
+        elif cutter is None and short:
+            log.info(f"Training a first model to cut the {len(long)} long recording(s) with.")
+            cutter = self.run(Corpus(short), TrainingOptions(), "cutter.bin")
+        elif cutter is None:
+            raise EscutaError(
+                "every recording is long, and cutting them needs a model: give one with --model, "
+                "or add some minutes of short recordings or of time-marked TextGrids"
             )
-            in_rooms = read_recordings(usable, *reading, in_a_room) if options.rooms else ()
-            copies = list(changed_copies(examples, in_rooms))
-            recipe = Recipe(trainer, options, self.questions, self.progress)
-            recipe.run(examples, copies, phones)
-            usage = trainer.sum(Shard.usage)
+        whole = dataclasses.replace(corpus, utterances=long)
+        cut = cut_long(whole, cutter, self.channel, self.workers.jobs, self.progress)
+        return dataclasses.replace(corpus, utterances=short + cut)
+
+    def _parts(self, trainer: Trainer, corpus: Corpus, rooms: bool) -> tuple[list[Part], ...]:
+        """Those of the corpus, and their changed copies."""
+        read = trainer.read(share_out(corpus), "Features", self.progress)
+        lexicon, phones = self.words.lexicon, phone_set(self.words.phones)
+        parts = with_examples(read, corpus, lexicon, phones, self.language, self.features)
+        changed = [Part(len(read) + p.number, p.speakers, in_a_room) for p in parts if rooms]
+        if not changed:
+            return parts, []
+        return parts, as_copies(trainer.read(changed, "Changed copies", self.progress), parts)
+
+    def run(self, corpus: Corpus, options: TrainingOptions, saved_as: str) -> Model:
+        trainer, words = Trainer(self.workers, self.depot), self.words
+        checkpoint, phones = Checkpoint(self.work and self.work / saved_as), phone_set(words.phones)
+        checkpoint.require(
+            {"Escuta's version": __version__, "channel": self.channel}
+            | {"the phones": digest(phones), "the questions": digest(self.questions)}
+            | dataclasses.asdict(self.features)
+            | dataclasses.asdict(options)
+        )
+        parts, copies = self._parts(trainer, corpus, options.rooms)
+        examples = examples_in(parts)
+        checkpoint.require(
+            {
+                "the recordings": digest([part.key for part in parts]),
+                "the transcripts or their pronunciations": digest(
+                    *((e.start, e.sentence, e.words) for e in examples)
+                ),
+            }
+        )
+        recipe = Recipe(trainer, parts, copies, phones, options, self.questions, self.progress)
+        recipe.run(checkpoint)
+        usage, finished = trainer.sum(Shard.usage), recipe.finished
         for name in trainer.failed:
             corpus.fail(f"{name}: it could not be aligned with its transcript")
         record = {
@@ -129,11 +170,11 @@ class _Job:
             guesser=words.guesser,
             guessed=words.guessed,
             decoder=starting_settings(
-                trainer, bool(recipe.unadapted), self.language == TIMIT_PHONES
+                trainer, bool(finished.unadapted), self.language == TIMIT_PHONES
             ),
             projection=trainer.space.projection,
-            unadapted=recipe.unadapted,
-            basis=recipe.basis,
+            unadapted=finished.unadapted,
+            basis=finished.basis,
             pause_odds=usage.pause_odds(),
             hears_noise=words.noise_marks >= _NOISE_MARKS,
             training=record,

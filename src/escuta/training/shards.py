@@ -1,41 +1,34 @@
-"""The training data in pieces, each of which keeps its features and its last alignment."""
+"""One part of the corpus in a pass: its features and its last alignment.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
+Both follow from what every task is told, so a new worker or a resumed run finds them again.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from escuta.acoustic.model import AcousticModel
 from escuta.acoustic.statistics import Moments, Posteriors, accumulate, by_state
+from escuta.acoustic.topology import PhoneGraph
 from escuta.acoustic.tree import tied_states
 from escuta.adaptation import fmllr
 from escuta.alignment.aligner import Aligner
-from escuta.alignment.transcript_graph import Phones, TranscriptGraph, transcript_graph
+from escuta.alignment.transcript_graph import TranscriptGraph, transcript_graph
+from escuta.digests import digest
 from escuta.features import vectors
 from escuta.jit import f64, kernel
+from escuta.store import Arrays, Held
+from escuta.training.depot import Depot
+from escuta.training.parts import Example, Part, new_stamp
 from escuta.training.pronunciations import Usage
 from escuta.training.transitions import TransitionCounts
 
 MIN_POSTERIOR = 1e-3
-_SHARD_FRAMES = 150_000
-_MIN_SHARDS = 8  # not the number of cores, so that the model does not depend on it
-
-
-@dataclass
-class Example:
-    name: str
-    speaker: str
-    cepstra: np.ndarray
-    sentence: list[str]
-    words: list[list[Phones]]
-    copied: bool = False
-    _graphs: dict[bool, TranscriptGraph] = field(default_factory=dict)
-
-    def graph(self, pauses: bool) -> TranscriptGraph:
-        if pauses not in self._graphs:
-            self._graphs[pauses] = transcript_graph(self.words, pauses=pauses)
-        return self._graphs[pauses]
+_SAMPLED_EVERY = 7  # frames, for the variance of all the data
 
 
 @dataclass(frozen=True)
@@ -43,12 +36,23 @@ class Space:
     """How cepstra become the vectors that are modelled."""
 
     projection: np.ndarray | None = None
-    transforms: dict[str, np.ndarray] = field(default_factory=dict)  # by speaker
+    transforms: Mapping[int, Held] = field(default_factory=dict)  # by part, then by speaker
+    stamp: str = field(default_factory=new_stamp)
 
-    def features(self, example: Example) -> np.ndarray:
-        features = vectors(example.cepstra, self.projection)
-        transform = self.transforms.get(example.speaker)
-        return features if transform is None else fmllr.transformed(features, transform)
+    def of(self, parts: Sequence[Part]) -> "Space":
+        own = {p.number: self.transforms[p.number] for p in parts if p.number in self.transforms}
+        return replace(self, transforms=own)
+
+
+@dataclass(frozen=True)
+class Search:
+    """How frames were last shared among states: by Baum-Welch if `soft`, else by Viterbi."""
+
+    model: AcousticModel
+    beam: float
+    soft: bool
+    pauses: bool
+    stamp: str = field(default_factory=new_stamp)
 
 
 @dataclass
@@ -68,7 +72,7 @@ class Alignment:
         return self
 
 
-class Shard:
+class Labels(NamedTuple):
     """Frame `frame[k]` belongs, by `weight[k]`, to state `depth[k]` of `contexts[edge[k]]`."""
 
     contexts: np.ndarray
@@ -76,79 +80,175 @@ class Shard:
     edge: np.ndarray
     depth: np.ndarray
     weight: np.ndarray
-    posteriors: Posteriors
 
-    def __init__(self, space: Space, examples: Sequence[Example]) -> None:
-        self.examples = examples
-        self.starts = np.cumsum([0, *(len(e.cepstra) for e in examples)])
-        self.spans = [slice(*bounds) for bounds in pairwise(self.starts.tolist())]
-        self.view(space)
 
-    def view(self, space: Space) -> None:
-        """Take the features to `space`."""
-        self.features = np.concatenate([space.features(example) for example in self.examples])
+@dataclass
+class Shard:
+    """It lasts for one task, so that what it maps from the disk does not stay in memory."""
 
-    def align(self, model: AcousticModel, beam: float, soft: bool, pauses: bool) -> Alignment:
-        """Share the frames among states by Baum-Welch if `soft`, else by Viterbi."""
+    depot: Depot
+    part: Part
+    model: AcousticModel
+    space: Space
+    search: Search
+    searched: Space  # the one that the search ran in
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Of each example among the features."""
+        starts = np.cumsum([0, *(example.frames for example in self.part.examples)])
+        return [slice(*bounds) for bounds in pairwise(starts.tolist())]
+
+    @cached_property
+    def _cepstra(self) -> np.ndarray:
+        return self.depot.cepstra(self.part)
+
+    def cepstra(self, example: Example) -> np.ndarray:
+        return self._cepstra[example.start : example.start + example.frames]
+
+    def plain(self, example: Example) -> np.ndarray:
+        """Its features before its speaker's transform."""
+        return vectors(self.cepstra(example), self.space.projection)
+
+    @cached_property
+    def features(self) -> np.ndarray:
+        def make() -> Arrays:
+            return {"features": np.concatenate([*self._features_in(self.space)])}
+
+        version = self.part.stamp, self.space.stamp
+        return self.depot.get(self.part, "features", version, make)["features"]
+
+    def _features_in(self, space: Space) -> Iterator[np.ndarray]:
+        held = space.transforms.get(self.part.number)
+        transforms = held.arrays()["transforms"] if held else None
+        for example in self.part.examples:
+            x = vectors(self.cepstra(example), space.projection)
+            yield x if transforms is None else fmllr.transformed(x, transforms[example.speaker])
+
+    def _graphs(self) -> Iterator[TranscriptGraph]:
+        def make() -> Arrays:
+            return _packed([transcript_graph(e.words, pauses=pauses) for e in self.part.examples])
+
+        pauses = self.search.pauses
+        return _unpacked(self.depot.get(self.part, "graphs", (self.part.stamp, pauses), make))
+
+    def align(self) -> Alignment:
+        result, labels = self._searched()
+        self.depot.get(self.part, "labels", self._version, labels._asdict)
+        return result
+
+    @property
+    def _version(self) -> tuple[str, str]:
+        return self.part.stamp, self.search.stamp
+
+    def _searched(self) -> tuple[Alignment, Labels]:
+        model, find = self.search.model, _soft if self.search.soft else _hard
         result = Alignment(TransitionCounts.zeros(len(model.phones)))
         none = np.empty(0, np.int32)
         entries, contexts, edges = [(none, none, none, np.empty(0, np.float32))], [], 0
-        for k, example in enumerate(self.examples):
-            transcript = example.graph(pauses)
+        spoken = (
+            (self.features[span] for span in self.spans)
+            if self.searched.stamp == self.space.stamp
+            else self._features_in(self.searched)
+        )
+        for example, span, transcript, features in zip(
+            self.part.examples, self.spans, self._graphs(), spoken, strict=True
+        ):
             aligner = Aligner.build(transcript, model)
-            features = self.features[self.spans[k]]
-            found = (_soft if soft else _hard)(aligner, features, beam)
-            if found is None:
-                result.failed += [] if example.copied else [example.name]
+            if (found := find(aligner, features, self.search.beam)) is None:
+                result.failed += [] if self.part.effect else [example.name]
             else:
                 score, frame, node, weight, arcs, counts = found
                 result.transitions.count(transcript, aligner, arcs, counts)
                 result.log_likelihood += score
                 result.frames += len(features)
                 edge, depth = aligner.states.edge[node] + edges, aligner.states.depth[node]
-                entries.append((frame + int(self.starts[k]), edge, depth, weight))
+                entries.append((frame + span.start, edge, depth, weight))
             contexts.append(transcript.contexts)
             edges += len(transcript.contexts)
-        self.contexts = np.concatenate(contexts)
-        self.frame, self.edge, self.depth, self.weight = map(
-            np.concatenate, zip(*entries, strict=True)
-        )
-        self.relabel(model)
-        return result
+        return result, Labels(*map(np.concatenate, [contexts, *zip(*entries, strict=True)]))
 
-    def relabel(self, model: AcousticModel) -> None:
-        """Carry the alignment over to the tied states of `model`."""
-        states = tied_states(model.tree, self.contexts)[self.edge, self.depth]
-        self.posteriors = by_state(self.frame, states, self.weight, model.mixtures.states)
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(
+            **self.depot.get(
+                self.part, "labels", self._version, lambda: self._searched()[1]._asdict()
+            )
+        )
+
+    @cached_property
+    def posteriors(self) -> Posteriors:
+        """The alignment, carried over to the tied states of the present model."""
+
+        def make() -> Arrays:
+            contexts, frame, edge, depth, weight = self.labels
+            states = tied_states(self.model.tree, contexts)[edge, depth]
+            return by_state(frame, states, weight, self.model.mixtures.states)._asdict()
+
+        version = self._version, digest(self.model.tree)
+        return Posteriors(**self.depot.get(self.part, "posteriors", version, make))
 
     def likeliest(self) -> tuple[np.ndarray, np.ndarray]:
         """Each frame's edge and depth; -1 where the alignment failed."""
-        edge, depth = np.full((2, len(self.features)), -1)
-        order = np.argsort(self.weight, kind="stable")
-        edge[self.frame[order]], depth[self.frame[order]] = self.edge[order], self.depth[order]
+        edge, depth = np.full((2, self.spans[-1].stop), -1)
+        labels, order = self.labels, np.argsort(self.labels.weight, kind="stable")
+        frames = labels.frame[order]
+        edge[frames], depth[frames] = labels.edge[order], labels.depth[order]
         return edge, depth
 
     def usage(self) -> Usage:
         """Count pronunciations and pauses."""
         usage, base, likeliest = Usage(), 0, self.likeliest()[0]
-        for example, span in zip(self.examples, self.spans, strict=True):
-            transcript, edges = example.graph(pauses=True), likeliest[span]
-            if edges[0] >= 0 and not example.copied:
-                usage.count(example.sentence, transcript, edges - base)
+        for example, span, transcript in zip(
+            self.part.examples, self.spans, self._graphs(), strict=True
+        ):
+            if likeliest[span.start] >= 0 and not self.part.effect:
+                usage.count(example.sentence, transcript, likeliest[span] - base)
             base += len(transcript.contexts)
         return usage
 
-    def gaussian_moments(self, model: AcousticModel) -> Moments:
-        return accumulate(model.mixtures, self.features, self.posteriors)
+    def data_moments(self) -> Moments:
+        frame = np.arange(0, len(self.features), _SAMPLED_EVERY, dtype=np.int32)
+        row, weight = np.zeros(len(frame), np.int64), np.ones(len(frame), np.float32)
+        return Moments(*weighted_sums(self.features, frame, row, weight, 1))
 
-    def context_moments(self) -> tuple[np.ndarray, Moments]:
-        """Rows of a context and a depth, and the moments of each one's frames."""
-        states = self.depth.max(initial=0) + 1
-        used, row = np.unique(self.edge * states + self.depth, return_inverse=True)
-        keys, key = distinct_rows(np.c_[self.contexts[used // states], used % states])
-        return keys, Moments(
-            *weighted_sums(self.features, self.frame, key[row], self.weight, len(keys))
-        )
+    def gaussian_moments(self) -> Moments:
+        return accumulate(self.model.mixtures, self.features, self.posteriors)
+
+    def context_moments(self) -> "ContextMoments":
+        contexts, frame, edge, depth, weight = self.labels
+        states = depth.max(initial=0) + 1
+        used, row = np.unique(edge * states + depth, return_inverse=True)
+        keys, key = distinct_rows(np.c_[contexts[used // states], used % states])
+        sums = weighted_sums(self.features, frame, key[row], weight, len(keys))
+        return ContextMoments(keys, np.column_stack(sums))
+
+
+@dataclass
+class ContextMoments:
+    keys: np.ndarray  # rows of a context and a depth
+    moments: np.ndarray  # [count, Σx, Σx²] of each one's frames
+
+    def __iadd__(self, other: "ContextMoments") -> "ContextMoments":
+        keys, row = distinct_rows(np.concatenate([self.keys, other.keys]))
+        moments = np.zeros((len(keys), self.moments.shape[1]))
+        moments[row[: len(self.keys)]] = self.moments
+        moments[row[len(self.keys) :]] += other.moments
+        return ContextMoments(keys, moments)
+
+
+def _packed(graphs: Sequence[TranscriptGraph]) -> Arrays:
+    """Each field of the graphs end to end, after a table of where each graph's share ends."""
+    fields = list(zip(*(chain(graph.phones, graph[1:]) for graph in graphs), strict=True))
+    ends = np.cumsum([[0, *map(len, arrays)] for arrays in fields], axis=1)
+    return {"ends": ends} | {str(k): np.concatenate(arrays) for k, arrays in enumerate(fields)}
+
+
+def _unpacked(packed: Arrays) -> Iterator[TranscriptGraph]:
+    (ends, *fields), own = packed.values(), len(PhoneGraph._fields)
+    for lows, highs in pairwise(ends.T.tolist()):
+        arrays = [field[low:high] for field, low, high in zip(fields, lows, highs, strict=True)]
+        yield TranscriptGraph(PhoneGraph(*arrays[:own]), *arrays[own:])
 
 
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -156,13 +256,6 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     codes = np.ravel_multi_index(tuple(rows.T), tuple(rows.max(axis=0, initial=0) + 1))
     _, index, inverse = np.unique(codes, return_index=True, return_inverse=True)
     return rows[index].astype(np.int32), inverse
-
-
-def split_evenly(examples: Sequence[Example]) -> list[Sequence[Example]]:
-    ends = np.cumsum([len(example.cepstra) for example in examples])
-    count = _MIN_SHARDS * -(-ends[-1] // (_SHARD_FRAMES * _MIN_SHARDS))
-    cuts = np.unique(np.searchsorted(ends, np.linspace(0, ends[-1], count + 1), "right"))
-    return [examples[start:end] for start, end in pairwise(cuts)]
 
 
 def _hard(aligner: Aligner, features: np.ndarray, beam: float) -> tuple | None:

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from escuta.training.shards import Example
+from escuta.training.parts import MOST_BUNDLES, Example, Part, examples_in
 
 FRAMES_AN_HOUR = 360_000
 LDA_FRAMES = FRAMES_AN_HOUR // 12  # the least for each stage
@@ -16,7 +17,7 @@ _REPEATS = 10  # of one sentence, before other sentences get their turn
 
 
 def frames_in(examples: Sequence[Example]) -> int:
-    return sum(len(example.cepstra) for example in examples)
+    return sum(example.frames for example in examples)
 
 
 def model_size(examples: Sequence[Example]) -> tuple[int, int]:
@@ -38,14 +39,19 @@ def last_stage(examples: Sequence[Example], asked: str) -> Any:
     return "triphone" if asked == "lda" and frames < LDA_FRAMES else asked
 
 
-def shortest(examples: Sequence[Example], frames: int) -> list[Example]:
-    """Short utterances that add up to `frames`."""
+def shortest(parts: Sequence[Part], frames: int) -> list[Part]:
+    """The parts with only short utterances that add up to `frames`."""
+    # Of a large corpus a sample will do, or every pass would visit thousands of parts for nothing.
+    parts = parts[:: 1 + len(parts) // MOST_BUNDLES]
+    examples = examples_in(parts)
     seen = Counter[tuple[str, ...]]()
 
     def turn(example: Example) -> int:
         seen[tuple(example.sentence)] += 1
         return seen[tuple(example.sentence)] // _REPEATS
 
-    ordered = sorted(sorted(examples, key=lambda example: len(example.cepstra)), key=turn)
-    ends = np.cumsum([len(example.cepstra) for example in ordered])
-    return ordered[: np.searchsorted(ends, frames) + 1]
+    ordered = sorted(sorted(examples, key=lambda example: example.frames), key=turn)
+    ends = np.cumsum([example.frames for example in ordered])
+    chosen = set(map(id, ordered[: np.searchsorted(ends, frames) + 1]))
+    kept = ((part, [e for e in part.examples if id(e) in chosen]) for part in parts)
+    return [replace(part, examples=own) for part, own in kept if own]

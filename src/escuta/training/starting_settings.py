@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from escuta.acoustic.mixtures import Mixtures
 from escuta.acoustic.model import SP
 from escuta.acoustic.scorer import score_path, score_states
 from escuta.acoustic.tree import PHONE, tied_states
 from escuta.alignment.tolerant import general_speech
 from escuta.options import DecoderOptions
+from escuta.training.shards import Shard
 from escuta.training.trainer import Trainer
 
 _FRAMES_A_SHARD = 10_000
@@ -39,12 +41,15 @@ def settings_for(sharpness: float, adaptive: bool, phones: bool) -> DecoderOptio
 
 def _sharpness(trainer: Trainer) -> float:
     """How much better a frame of speech fits its own state than speech in general, in nats."""
-    model, gains = trainer.model, []
-    background = general_speech(model)
-    for shard in trainer.shards:
-        edge, depth = (labels[:_FRAMES_A_SHARD] for labels in shard.likeliest())
-        features, states = shard.features[: len(edge)], tied_states(model.tree, shard.contexts)
-        own = score_path(model.mixtures, features, states[edge, depth])
-        speech = (edge >= 0) & (shard.contexts[edge, PHONE] > SP)
-        gains.append((own - score_states(background, features)[:, 0])[speech])
-    return float(np.concatenate(gains).mean())
+    gain, frames = trainer.sum(_gain, general_speech(trainer.model))
+    return gain / max(frames, 1)
+
+
+def _gain(shard: Shard, background: Mixtures) -> tuple[float, int]:
+    model, contexts = shard.model, shard.labels.contexts
+    edge, depth = (labels[:_FRAMES_A_SHARD] for labels in shard.likeliest())
+    features, states = shard.features[: len(edge)], tied_states(model.tree, contexts)
+    own = score_path(model.mixtures, features, states[edge, depth])
+    speech = (edge >= 0) & (contexts[edge, PHONE] > SP)
+    gains = (own - score_states(background, features)[:, 0])[speech]
+    return float(gains.sum(dtype=float)), len(gains)
