@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 import escuta
 from escuta.cli import main
+from escuta.training import recipe, sizes
 
 settings.register_profile(
     "seeded",
@@ -39,6 +40,15 @@ def toy(tmp_path_factory):
     (root / "lexicon.txt").write_text(toy_speech.LEXICON)
     escuta.train(root / "train", lexicon=root / "lexicon.txt").save(root / "model")
     return root
+
+
+@pytest.fixture
+def every_stage(monkeypatch):
+    """Let the toy speech reach all the Gaussian stages, in few passes."""
+    for name in ("LDA_FRAMES", "SAT_FRAMES"):
+        monkeypatch.setattr(sizes, name, 0)
+    for name in ("FLAT_PASSES", "MONOPHONE_PASSES", "INTERIM_PASSES", "FINAL_PASSES"):
+        monkeypatch.setattr(recipe, name, 5)
 
 
 class Outcome(NamedTuple):

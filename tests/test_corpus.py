@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from escuta import EscutaError, read_corpus
 from escuta.text import words
-from escuta.transcript.textgrid import Tier, textgrid_lines
+from escuta.transcript.textgrid import Tier, read_tiers, textgrid_lines
 
 
 def listing(corpus):
@@ -161,6 +161,20 @@ def test_timit(case, write, tmp_path):
     assert listing(read_corpus(tmp_path, phones=True)) == [
         (case("mcd0_si5"), case("mcd0"), "ax cl uw")
     ]
+
+
+@pytest.mark.parametrize(("short", "encoding"), [(False, "utf-8"), (True, "utf-16")])
+def test_a_truncated_textgrid_is_refused(write, short, encoding):
+    tiers = [Tier("Ana", [('olá "2" [3] !', 0.5, 1), ("sim", 1, 2)]), Tier("p", [("x", 1)], True)]
+    lines = "".join(textgrid_lines(tiers, 2)).splitlines()
+    if short:
+        values = (x.split(" = ")[-1] for x in lines[3:] if not x.endswith(":"))
+        lines[3:] = (value.removeprefix("tiers? ") for value in values)
+    text = "\n".join(lines)
+    assert read_tiers(write("a.TextGrid", f"{text}\n".encode(encoding))) == tiers
+    for end in range(len(text)):
+        with pytest.raises(EscutaError, match="truncated" if end > 30 else "TextGrid"):
+            read_tiers(write("a.TextGrid", text[:end].encode(encoding)))
 
 
 def test_a_damaged_textgrid_is_named_or_read(write, tmp_path):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from escuta.alignment.long import WINDOW_WORDS, Cutter, Stretch
 from escuta.alignment.script import Script
 from escuta.alignment.tolerant import LOST, Frames, TolerantAligner
 from escuta.alignment.transcript_graph import Phones
+from escuta.batches import Task, in_batches
 from escuta.corpus import Corpus, Utterance
 from escuta.errors import EscutaError
 from escuta.features import vectors
@@ -49,7 +51,10 @@ class ForcedAligner:
         if syllables and not by_rules:
             raise EscutaError("--syllables needs a model that uses the built-in Portuguese G2P")
         self._names = {k: shown.get(phone, phone) for k, phone in enumerate(phones)}
-        self._with_syllables = syllables
+        self._ipa, self._with_syllables = ipa, syllables
+
+    def __reduce__(self) -> tuple:
+        return _reopened, (self.model, bool(self._passes), self._ipa, self._with_syllables)
 
     def corpus(
         self,
@@ -57,14 +62,25 @@ class ForcedAligner:
         channel: int | None,
         jobs: int | None,
         progress: Progress = no_progress,
+        cluster: str | None = None,
+        ledger: Path | None = None,
     ) -> Iterator[tuple[Utterance, Alignment]]:
         """Yield each utterance as it is done. Unreadable files join the corpus's failures."""
         progress("Aligning", 0, len(corpus.utterances))
-        for done, result in enumerate(
-            self.recordings(self._reader.speakers(corpus, channel, jobs), jobs), 1
-        ):
+        model, task = self.model, Task(self, ForcedAligner._aligned, Alignment)
+        for done, result in enumerate(in_batches(task, corpus, channel, jobs, cluster, ledger), 1):
+            # Guesses are counted here, since another process or an earlier run may have aligned it.
+            for token in tokens(result[0].text or "", model.lexicon, model.language):
+                for word in token.spoken:
+                    if self._pronounce(word) and word in self.guessed:
+                        self.guess_counts[word] += 1
             progress("Aligning", done, len(corpus.utterances))
             yield result
+
+    def _aligned(
+        self, corpus: Corpus, channel: int | None, jobs: int | None
+    ) -> Iterator[tuple[Utterance, Alignment]]:
+        return self.recordings(self._reader.speakers(corpus, channel, jobs), jobs)
 
     def recordings(
         self, groups: Iterable[list[Recording]], jobs: int | None
@@ -160,8 +176,6 @@ class ForcedAligner:
             self._known[word] = [
                 tuple(ids[phone] for phone in variant) for variant in variants
             ] or [(SPN,)]
-        if word in self.guessed:
-            self.guess_counts[word] += 1
         return self._known[word]
 
     def _syllables(self, word: str, phones: tuple[str, ...]) -> list[Syllable]:
@@ -170,6 +184,10 @@ class ForcedAligner:
             return []
         parts = self.model.guesser.syllables(word)
         return parts if sum(len(part.phones) for part in parts) == len(phones) else []
+
+
+def _reopened(model: Model, adapt: bool, ipa: bool, syllables: bool) -> ForcedAligner:
+    return ForcedAligner(model, adapt=adapt, ipa=ipa, syllables=syllables)
 
 
 def _tolerant(model: Model, adapted: bool) -> TolerantAligner:

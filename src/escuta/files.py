@@ -1,5 +1,6 @@
 """Reading text and writing outputs so that a failure loses nothing."""
 
+import filecmp
 import gzip
 import os
 import secrets
@@ -60,8 +61,11 @@ def _sibling(path: Path) -> Path:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[IO[bytes]]:
-    """Open a file that takes the place of `path` only once it is whole."""
+def replacing(path: PathLike, *, touch: bool = True) -> Iterator[IO[bytes]]:
+    """Open a file that takes the place of `path` only once it is whole.
+
+    Without `touch`, a file that has those contents already is left alone.
+    """
     path = Path(path)
     try:
         if path.exists() and not path.is_file():  # a pipe or a device cannot be renamed over
@@ -74,7 +78,8 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
         try:
             with partial.open("xb") as stream:
                 yield stream
-            partial.replace(target)
+            if touch or not (target.exists() and filecmp.cmp(partial, target, shallow=False)):
+                partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
@@ -85,7 +90,7 @@ def cannot_write(path: PathLike, error: OSError) -> EscutaError:
     return EscutaError(f"{path}: cannot write: {error.strerror or error}")
 
 
-def write_text(path: PathLike, text: str | Iterable[str]) -> None:
-    with replacing(path) as stream:
+def write_text(path: PathLike, text: str | Iterable[str], *, touch: bool = True) -> None:
+    with replacing(path, touch=touch) as stream:
         parts = [text] if isinstance(text, str) else text
         stream.writelines(part.encode(errors="surrogateescape") for part in parts)

@@ -47,6 +47,18 @@ def timed(function: Callable[[Item], Result]) -> Callable[[Item], tuple[Result, 
     return measured
 
 
+def lasting(seconds: float, items: Iterable[tuple[Item, float]]) -> Iterator[list[Item]]:
+    """Cut a stream of (item, its seconds) into lists that last about that long."""
+    run, total = list[Item](), 0.0
+    for item, length in items:
+        run.append(item)
+        if (total := total + length) > seconds:
+            yield run
+            run, total = [], 0.0
+    if run:
+        yield run
+
+
 class _BlasLimit:
     """Holds BLAS to one thread while anyone is inside: our own threads already fill the cores."""
 

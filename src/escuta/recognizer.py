@@ -1,11 +1,10 @@
 """Audio in; words, times or an error rate out."""
 
-import copy
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -17,10 +16,12 @@ from escuta import customising
 from escuta import grammar as grammars
 from escuta.aligning import ForcedAligner
 from escuta.audio import Audio, from_samples, read_blocks
+from escuta.batches import Task, in_batches
 from escuta.corpus import Corpus, Source, SpeakerFrom, Utterance
 from escuta.errors import EscutaError
 from escuta.files import PathLike
-from escuta.grammar.binding import bind
+from escuta.grammar.binding import Bound, bind
+from escuta.grammar.rules import NOTHING, Grammar
 from escuta.hearing import Listener
 from escuta.jconf import read_settings
 from escuta.lexicon import Lexicon
@@ -122,9 +123,16 @@ class Recognizer:
     def model(self) -> Model:
         return self.listener.model
 
+    def __reduce__(self) -> tuple:
+        """A worker builds its own decoder. A grammar's rules may be too deep to copy."""
+        grammar = self.listener.grammar
+        grammar = grammar and replace(grammar, source=Grammar("", NOTHING))
+        return _reopened, (self.model, grammar, self.listener.lattices, self.options)
+
     def with_options(self, **options: Any) -> "Recognizer":
         """A recogniser with other decoder options, which shares all that this one has built."""
-        other = copy.copy(self)
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
         other.options = self.options.updated(options)
         return other
 
@@ -193,13 +201,21 @@ class Recognizer:
         *,
         channel: int | None = None,
         jobs: int | None = None,
+        cluster: str | None = None,
+        ledger: Path | None = None,
+        each: Callable[[Recognised], object] = lambda result: None,
         progress: Progress = no_progress,
     ) -> list[Recognised]:
-        """Results in the corpus's order. Unreadable files are added to `corpus.failures`."""
+        """Results in the corpus's order. Unreadable files are added to `corpus.failures`.
+
+        `each` sees them as they come. A later call finds what is done in the folder `ledger`.
+        """
         results, total = {}, len(corpus.utterances)
         progress("Recognising", 0, total)
-        for result in self._recognise(self._reader.speakers(corpus, channel, jobs), jobs):
-            results[result.utterance.id] = result
+        task = Task(self, Recognizer._heard, tuple[Transcript, float], Recognizer.warm_up)
+        for utterance, heard in in_batches(task, corpus, channel, jobs, cluster, ledger):
+            results[utterance.id] = Recognised(utterance, *heard)
+            each(results[utterance.id])
             progress("Recognising", len(results), total)
         if not results:
             raise EscutaError("no audio could be read")
@@ -213,13 +229,16 @@ class Recognizer:
         encoding: str = "utf-8",
         channel: int | None = None,
         jobs: int | None = None,
+        cluster: str | None = None,
         progress: Progress = no_progress,
     ) -> Evaluation:
         """Recognise a transcribed corpus and count the errors."""
         language = self.model.language
         corpus = self.model.read_corpus(corpus, speaker_from=speaker_from, encoding=encoding)
         self.warm_up()
-        results = self.transcribe_corpus(corpus, channel=channel, jobs=jobs, progress=progress)
+        results = self.transcribe_corpus(
+            corpus, channel=channel, jobs=jobs, cluster=cluster, progress=progress
+        )
         references = {r.utterance.id: r.utterance.text or "" for r in results}
         hypotheses = {r.utterance.id: r.transcript.text for r in results}
         scored = score(
@@ -262,6 +281,10 @@ class Recognizer:
             Utterance("", Path("the audio"), text), [from_samples(audio, rate, channel)]
         )
 
+    def _heard(self, corpus: Corpus, channel: int | None, jobs: int | None) -> Iterator[tuple]:
+        for result in self._recognise(self._reader.speakers(corpus, channel, jobs), jobs):
+            yield result.utterance, (result.transcript, result.cost)
+
     def _recognise(
         self, speakers: Iterable[list[Recording]], jobs: int | None
     ) -> Iterator[Recognised]:
@@ -283,3 +306,11 @@ class Recognizer:
                 if ends[-1]:  # or else the file turned out to be damaged
                     whole = joined([piece.transcript for piece in pieces])
                     yield Recognised(utterance, whole, sum(piece.cost for piece in pieces))
+
+
+def _reopened(
+    model: Model, grammar: Bound | None, lattices: bool, options: DecoderOptions
+) -> Recognizer:
+    recognizer = Recognizer(model, lattices=lattices, **vars(options))
+    recognizer.listener = Listener(model, lattices, grammar)
+    return recognizer

@@ -10,7 +10,7 @@ from escuta.adaptation.fmllr import transformed
 from escuta.adaptation.unsupervised import Labelled, fit_transforms
 from escuta.features import vectors
 from escuta.model import Model
-from escuta.parallel import ordered_map, timed
+from escuta.parallel import lasting, ordered_map, timed
 from escuta.speakers import Recording
 
 _GROUP_SECONDS = 600  # of one speaker that share a transform; more would add nothing
@@ -45,27 +45,15 @@ def adapted(
     groups = (
         [Prepared(recording, model.projection) for recording in group]
         for recordings in speakers
-        for group in _lasting(_GROUP_SECONDS, ((r, r.seconds) for r in recordings))
+        for group in lasting(_GROUP_SECONDS, ((r, r.seconds) for r in recordings))
     )
     lengths = ((group, sum(p.recording.seconds for p in group)) for group in groups)
-    for batch in _lasting(_BATCH_SECONDS, lengths):
+    for batch in lasting(_BATCH_SECONDS, lengths):
         spoken = [own for group in batch if (own := [p for p in group if p.recording.has_speech])]
         for _ in range(passes):
             spoken = _refined(model, label, spoken, jobs)
         done = chain.from_iterable(spoken)
         yield from (next(done) if p.recording.has_speech else p for group in batch for p in group)
-
-
-def _lasting(seconds: float, items: Iterable[tuple]) -> Iterator[list]:
-    """Cut a stream of (item, its seconds) into lists that last about that long."""
-    run, total = [], 0.0
-    for item, length in items:
-        run.append(item)
-        if (total := total + length) > seconds:
-            yield run
-            run, total = [], 0.0
-    if run:
-        yield run
 
 
 def _refined(

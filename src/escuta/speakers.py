@@ -18,7 +18,7 @@ from escuta.parallel import ordered_map
 
 Effect = Callable[[Audio, Utterance], Audio]
 
-_GROUP_SECONDS = 1800  # most of one speaker's files that share a mean
+GROUP_SECONDS = 1800  # most of one speaker's files that share a mean
 _LONG_GROUP_SECONDS = 120  # ... and of one long recording, in which speakers may change
 
 
@@ -132,7 +132,7 @@ class Reader:
         group, seconds = list[_Piece](), 0.0
         for piece in pieces:
             self._warn_of_bandwidth(piece)
-            if seconds > (_LONG_GROUP_SECONDS if piece.recording.offset else _GROUP_SECONDS):
+            if seconds > (_LONG_GROUP_SECONDS if piece.recording.offset else GROUP_SECONDS):
                 yield _normalised(group, self._options)
                 group, seconds = [], 0.0
             group.append(piece)

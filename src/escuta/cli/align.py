@@ -44,14 +44,16 @@ def align(
     channel: flags.Channel = None,
     encoding: flags.Encoding = "utf-8",
     jobs: flags.Jobs = None,
+    cluster: flags.Cluster = None,
     json: flags.Json = False,
 ) -> None:
-    """Find when each word and phone of a transcript is spoken."""
+    """Find when each word and phone of a transcript is spoken. What is done is skipped."""
     from dataclasses import replace
 
     from escuta import customising
     from escuta.aligning import ForcedAligner
     from escuta.annotating import annotations, doubt, worst_first
+    from escuta.batches import ledger_for
     from escuta.model import Model, check_destination
     from escuta.transcript.tiers import SUFFIXES
 
@@ -74,17 +76,19 @@ def align(
     protect_inputs([*targets.values(), report, guesses], [lexicon, *corpus.files])
 
     doubts, shown = [], None
-    with progress_bars(name_stages=train) as progress:
+    with (
+        ledger_for(None if single else output, folder=True) as ledger,
+        progress_bars(name_stages=train) as progress,
+    ):
         if train:
             from escuta import training
 
             copy = replace(corpus, failures=[])  # what training leaves out is still aligned
             reading: dict[str, Any] = {"encoding": encoding, "channel": channel, "jobs": jobs}
+            reading |= {"output": save_model, "cluster": cluster}
             chosen = training.train(
                 copy, language=language, lexicon=lexicon, model=model, progress=progress, **reading
             )
-            if save_model:
-                chosen.save(save_model)
         else:
             log.info(corpus.summary())
             name_language(chosen := Model.load(model))
@@ -92,9 +96,9 @@ def align(
             chosen = customising.with_lexicon(chosen, lexicon, encoding) if lexicon else chosen
         aligner = ForcedAligner(chosen, adapt=adapt, ipa=ipa, syllables=syllables)
         for utterance, annotation in annotations(
-            corpus, aligner.corpus(corpus, channel, jobs, progress)
+            corpus, aligner.corpus(corpus, channel, jobs, progress, cluster, ledger)
         ):
-            deliver(annotation.lines(form), targets[utterance.audio])
+            deliver(annotation.lines(form), targets[utterance.audio], touch=single)
             doubts.append(doubt(annotation))
             if report and (shown is None or worst_first([shown[0], doubts[-1]])[0] is doubts[-1]):
                 shown = doubts[-1], utterance.audio, annotation

@@ -63,11 +63,11 @@ def as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False) + "\n"
 
 
-def deliver(text: str | Iterable[str], output: Path | None = None) -> None:
+def deliver(text: str | Iterable[str], output: Path | None = None, *, touch: bool = True) -> None:
     if output is None:
         sys.stdout.writelines([text] if isinstance(text, str) else text)
     else:
-        write_text(output, text)
+        write_text(output, text, touch=touch)
 
 
 def protect_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

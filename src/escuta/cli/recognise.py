@@ -36,10 +36,12 @@ def transcribe(
     channel: flags.Channel = None,
     encoding: flags.Encoding = "utf-8",
     jobs: flags.Jobs = None,
+    cluster: flags.Cluster = None,
     json: flags.Json = False,
     **settings: Any,
 ) -> None:
-    """Recognise speech."""
+    """Recognise speech. With -o, what an earlier run has done is skipped."""
+    from escuta.batches import ledger_for
     from escuta.corpus import read_corpus
 
     suffix = output.suffix[1:].lower() if output else ""
@@ -59,25 +61,27 @@ def transcribe(
     protect_inputs([*targets.values()], [u.audio.with_suffix(".txt") for u in corpus.utterances])
     if several:
         log.info(corpus.summary())
-    recognizer = open_recognizer(settings, encoding, lattices=form == "slf")
-    with progress_bars() as progress:
-        results = recognizer.transcribe_corpus(
-            corpus, channel=channel, jobs=jobs, progress=progress
-        )
-    _flag_partial(results)
-    if apart:
-        for result in results:
-            deliver(_single(result, form), targets[result.utterance.id])
-    elif not several:
-        deliver(_single(results[0], form), output)
-    elif form == "json":
-        listed = [{"id": r.utterance.id, **r.transcript.to_dict()} for r in results]
-        deliver(as_json({"utterances": listed, "failures": corpus.failures}), output)
-    else:
-        deliver(
-            _lines(results) if form == "text" else chain(*(_single(r, form) for r in results)),
-            output,
-        )
+
+    def write_apart(result: "Recognised") -> None:
+        if apart:
+            deliver(_single(result, form), targets[result.utterance.id], touch=not several)
+
+    with ledger_for(output if several else None, folder=apart) as ledger:
+        recognizer = open_recognizer(settings, encoding, lattices=form == "slf")
+        with progress_bars() as progress:
+            results = recognizer.transcribe_corpus(
+                corpus,
+                channel=channel,
+                jobs=jobs,
+                cluster=cluster,
+                ledger=ledger,
+                each=write_apart,
+                progress=progress,
+            )
+        _flag_partial(results)
+        if not apart:
+            text = _together(results, form, corpus) if several else _single(results[0], form)
+            deliver(text, output)
     finish(corpus.failures)
 
 
@@ -90,6 +94,7 @@ def evaluate(
     channel: flags.Channel = None,
     encoding: flags.Encoding = "utf-8",
     jobs: flags.Jobs = None,
+    cluster: flags.Cluster = None,
     json: flags.Json = False,
     **settings: Any,
 ) -> None:
@@ -102,7 +107,9 @@ def evaluate(
     recognizer.warm_up()
     loading = round(time.process_time() - start, 2)
     with progress_bars() as progress:
-        result = recognizer.evaluate(data, channel=channel, jobs=jobs, progress=progress)
+        result = recognizer.evaluate(
+            data, channel=channel, jobs=jobs, cluster=cluster, progress=progress
+        )
     _flag_partial(result.results)
     if hypotheses:
         deliver(_lines(result.results), hypotheses)
@@ -141,6 +148,13 @@ def _single(result: "Recognised", form: str) -> Iterable[str]:
     return [
         as_json({"id": name, **transcript.to_dict()}) if form == "json" else transcript.text + "\n"
     ]
+
+
+def _together(results: list["Recognised"], form: str, corpus: "Corpus") -> Iterable[str]:
+    if form == "json":
+        listed = [{"id": r.utterance.id, **r.transcript.to_dict()} for r in results]
+        return [as_json({"utterances": listed, "failures": corpus.failures})]
+    return [_lines(results)] if form == "text" else chain(*(_single(r, form) for r in results))
 
 
 def _lines(results: list["Recognised"]) -> str:

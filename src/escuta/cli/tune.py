@@ -39,6 +39,7 @@ def tune(
     channel: flags.Channel = None,
     encoding: flags.Encoding = "utf-8",
     jobs: flags.Jobs = None,
+    cluster: flags.Cluster = None,
     json: flags.Json = False,
     **settings: Any,
 ) -> None:
@@ -71,6 +72,7 @@ def tune(
             encoding=encoding,
             channel=channel,
             jobs=jobs,
+            cluster=cluster,
             progress=progress,
             **search,
         )

@@ -30,6 +30,10 @@ class Utterance(NamedTuple):
             return f"{self.speaker or ''}\0{self.audio}"
         return self.speaker or f"\0{self.id}"
 
+    def absolute(self) -> "Utterance":
+        """For a process with another working directory."""
+        return self._replace(audio=self.audio.absolute())
+
 
 @dataclass
 class Corpus:
@@ -64,14 +68,14 @@ class Corpus:
 
 
 class Share(Corpus):
-    """Part of a corpus, in set groups. Its failures are for whoever shared it out to report."""
+    """Part of a corpus, in set groups. It reports failures to `whole`, or only lists them."""
 
-    def __init__(self, groups: list[list[Utterance]]) -> None:
+    def __init__(self, groups: list[list[Utterance]], whole: Corpus | None = None) -> None:
         super().__init__([utterance for group in groups for utterance in group])
-        self._groups = groups
+        self._groups, self._report = groups, whole.fail if whole else self.failures.append
 
     def fail(self, message: str) -> None:
-        self.failures.append(message)
+        self._report(message)
 
     def by_speaker(self) -> list[list[Utterance]]:
         return self._groups

@@ -15,8 +15,8 @@ import numpy as np
 from escuta.acoustic import storage
 from escuta.acoustic.mixtures import Mixtures
 from escuta.arrays import read_arrays, write_arrays
-from escuta.errors import EscutaError
-from escuta.folders import LOCK, flush, owning
+from escuta.errors import EscutaError, log
+from escuta.folders import flush, owning
 from escuta.store import Arrays, Held
 from escuta.training.shards import Search, Space
 from escuta.training.trainer import Trainer
@@ -29,9 +29,14 @@ _SPACES = ("space", "searched")
 def work_folder(output: Path) -> Iterator[Path]:
     """Where the run that makes `output` keeps its stages and features until it has succeeded."""
     with owning(folder := output.with_name(f"{output.name}.escuta-work"), output):
-        yield folder
+        try:
+            yield folder
+        except KeyboardInterrupt:
+            if any(folder.glob("*.bin")):
+                log.info(f"Stopped. The same command resumes from {folder}.")
+            raise
         for path in folder.iterdir():
-            if path.name != LOCK and path.suffix in (".bin", ".part"):
+            if path.suffix in (".bin", ".json", ".part"):
                 path.unlink()
     with suppress(OSError):
         folder.rmdir()

@@ -1,6 +1,7 @@
 """Cutting long recordings with whole transcripts into utterances to train on."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from escuta.aligning import ForcedAligner
 from escuta.audio import read_blocks
@@ -34,11 +35,18 @@ def _is_long(utterance: Utterance) -> bool:
 
 
 def cut_long(
-    corpus: Corpus, model: Model, channel: int | None, jobs: int | None, progress: Progress
+    corpus: Corpus,
+    model: Model,
+    channel: int | None,
+    jobs: int | None,
+    progress: Progress,
+    cluster: str | None = None,
+    ledger: Path | None = None,
 ) -> list[Utterance]:
     """Stretches in which audio and transcript disagree are left out."""
     pieces, total = [], 0.0
-    for utterance, alignment in ForcedAligner(model).corpus(corpus, channel, jobs, progress):
+    aligned = ForcedAligner(model).corpus(corpus, channel, jobs, progress, cluster, ledger)
+    for utterance, alignment in aligned:
         offset, total = utterance.span[0] if utterance.span else 0.0, total + alignment.duration
         for k, (start, end, text) in enumerate(_clean_runs(alignment), 1):
             span = offset + start, offset + end

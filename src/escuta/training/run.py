@@ -83,7 +83,7 @@ def train(
         words = settle_words(corpus, language, lexicon, lm, lm_text, options.lm_order, encoding)
         asked = read_questions(questions, phone_set(words.phones), encoding) if questions else None
         job = _Job(features, language, words, asked, channel, workers, depot, work, progress)
-        trained = job.run(job.in_sentences(corpus, cutter), options, "stages.bin")
+        trained = job.run(job.in_sentences(corpus, cutter, cluster), options, "stages.bin")
         if output:
             trained.save(output)
     return trained
@@ -101,7 +101,7 @@ class _Job:
     work: Path | None
     progress: Progress
 
-    def in_sentences(self, corpus: Corpus, cutter: Model | None) -> Corpus:
+    def in_sentences(self, corpus: Corpus, cutter: Model | None, cluster: str | None) -> Corpus:
         short, long = short_and_long(corpus)
         if not long:
             return corpus
@@ -116,11 +116,17 @@ class _Job:
                 "or add some minutes of short recordings or of time-marked TextGrids"
             )
         whole = dataclasses.replace(corpus, utterances=long)
-        cut = cut_long(whole, cutter, self.channel, self.workers.jobs, self.progress)
+        cut = cut_long(
+            whole, cutter, self.channel, self.workers.jobs, self.progress, cluster, self.work
+        )
         return dataclasses.replace(corpus, utterances=short + cut)
 
     def _parts(self, trainer: Trainer, corpus: Corpus, rooms: bool) -> tuple[list[Part], ...]:
         """Those of the corpus, and their changed copies."""
+        if self.workers.remote:
+            corpus = dataclasses.replace(
+                corpus, utterances=[u.absolute() for u in corpus.utterances]
+            )
         read = trainer.read(share_out(corpus), "Features", self.progress)
         lexicon, phones = self.words.lexicon, phone_set(self.words.phones)
         parts = with_examples(read, corpus, lexicon, phones, self.language, self.features)

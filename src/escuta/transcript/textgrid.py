@@ -1,10 +1,16 @@
 """Praat's TextGrids."""
 
+import codecs
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from escuta.errors import EscutaError
+
+# Praat reads only strings and free-standing numbers; the labels between them are comments.
+_VALUE = re.compile(r'"(?:[^"]|"")*+"?|(?<![^\s=])[-+.]*\d\S*|\[[^]\n]{0,20}\]|!.*')
+_VALUES_AN_ENTRY = {'"IntervalTier"': 3, '"TextTier"': 2}
 
 
 class Tier(NamedTuple):
@@ -19,6 +25,8 @@ def read_tiers(path: Path) -> list[Tier]:
     from praatio.utilities.errors import PraatioException
 
     try:
+        if _is_cut_short(path.read_bytes()):
+            raise EscutaError(f"{path}: this TextGrid is truncated: it lists less than it declares")
         grid = textgrid.openTextgrid(str(path), False, "silence", duplicateNamesMode="rename")
     except UnicodeError:
         raise EscutaError(f"{path}: save this TextGrid as UTF-8 or UTF-16") from None
@@ -31,6 +39,27 @@ def read_tiers(path: Path) -> list[Tier]:
         else Tier(tier.name, [(text, start, end) for start, end, text in tier.entries])
         for tier in grid.tiers
     ]
+
+
+def _is_cut_short(data: bytes) -> bool:
+    """praatio ignores the declared sizes, and returns whatever it finds."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if wide else "utf-8", errors="replace")
+    values = [value for value in _VALUE.findall(text) if value[0] not in "[!"]
+    if not values or not values[0].startswith('"ooTextFile') or "<absent>" in text[:200]:
+        return False
+    if values[-1].count('"') % 2:  # a string that never ends
+        values.pop()
+    at = 5  # past the file's type and class, its times and its number of tiers
+    try:
+        for _ in range(int(values[at - 1])):
+            size = int(values[at + 4])  # after the tier's class, name and times
+            at += 5 + _VALUES_AN_ENTRY[values[at]] * max(size, 0)
+    except IndexError:
+        return True
+    except (KeyError, ValueError):  # some other fault, which praatio names or gets past
+        return False
+    return at > len(values)
 
 
 def tiled(entries: Iterable[tuple], duration: float) -> Iterator[tuple[str, float, float]]:

@@ -1,7 +1,6 @@
 """Tuning Escuta's own decoder, repeating as little as possible."""
 
 import dataclasses
-import hashlib
 import threading
 import time
 from collections import OrderedDict
@@ -11,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from escuta.corpus import Corpus
+from escuta.decoding import Decoder
 from escuta.decoding.trellis import Trellis
+from escuta.digests import digest
 from escuta.errors import EscutaError
 from escuta.hearing import Heard
 from escuta.model import BLOCK_FRAMES
 from escuta.options import FIRST_PASS, SCORING, DecoderOptions
-from escuta.parallel import ordered_map, timed
+from escuta.parallel import Workers, ordered_map, timed
 from escuta.recognizer import Recognizer
 from escuta.scoring import Score, align_words
 from escuta.scoring.rates import scored_words
@@ -46,6 +47,10 @@ class _Cache:
         self._limit, self._evicts, self._size = limit, evicts, 0
         self._held: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple:
+        """A worker starts with an empty one."""
+        return _Cache, (self._limit, self._evicts)
 
     def get(self, key: Hashable, make: Callable[[], tuple[Any, int]]) -> Any:
         with self._lock:
@@ -79,10 +84,7 @@ class OwnEngine:
             channel,
             jobs,
         )
-        self._decoder, self.start = (
-            recognizer.listener.decoder,
-            dataclasses.asdict(recognizer.options),
-        )
+        self.start = dataclasses.asdict(recognizer.options)
         recognizer.warm_up()
         speakers = Reader(recognizer.model.features, cut=False).speakers(sample, channel, jobs)
         # Speakers' transforms are estimated here, once.
@@ -99,16 +101,22 @@ class OwnEngine:
         self._tables = _Cache(0.8 * cache_bytes, evicts=False)
         self._trellises = _Cache(0.2 * cache_bytes, evicts=True)
 
+    @property
+    def _decoder(self) -> Decoder:
+        return self._recognizer.listener.decoder
+
+    def employ(self, workers: Workers) -> None:
+        """Once it is calibrated. Each worker gets a copy, and caches its own utterances."""
+        self._copy, self._workers = workers.keep(self), workers
+
     def identity(self) -> Any:
-        model, digest = self._recognizer.model, hashlib.sha256()
-        for array in (
-            model.acoustic.mixtures.means,
-            model.lm.log_prob,
-            self._decoder.vocabulary.labels.phones,
-            *(layer.bias for layer in (model.network.layers if model.network else ())),
-        ):
-            digest.update(np.ascontiguousarray(array).data)
-        return {"model": digest.hexdigest(), "start": self.start}
+        model, grammar = self._recognizer.model, self._recognizer.listener.grammar
+        # `tune --apply` changes the stored settings, which matter only through `start`.
+        searched = (
+            dataclasses.replace(model, decoder=DecoderOptions(), presets={}),
+            grammar and (grammar.lm, grammar.lexicon),
+        )
+        return {"model": digest(searched), "start": self.start}
 
     def settings(self, changes: Values) -> Values:
         if fixed := [n for n in changes if n.startswith("adapt_") and changes[n] != self.start[n]]:
@@ -123,16 +131,11 @@ class OwnEngine:
         for k, options in enumerate(choices):
             groups.setdefault(_key(options, FIRST_PASS), []).append(k)
 
-        def decode(task: tuple[list[int], int]) -> list[tuple[int, float] | str]:
-            try:
-                return [self._decode(task[1], choices[k]) for k in task[0]]
-            except EscutaError as error:
-                return [str(error)] * len(task[0])
-
         tasks = [(group, u) for group in groups.values() for u in utterances]
         results: list[list[Any]] = [[] for _ in choices]
-        given = 0
-        for (group, _), found in zip(tasks, ordered_map(decode, tasks, self._jobs), strict=True):
+        calls = ((self._copy, u, [choices[k] for k in group]) for group, u in tasks)
+        given, decoded = 0, self._workers.map(OwnEngine._decode_each, calls, [u for _, u in tasks])
+        for (group, _), found in zip(tasks, decoded, strict=True):
             for k, result in zip(group, found, strict=True):
                 results[k].append(result)
             while given < len(choices) and len(results[given]) == len(utterances):
@@ -143,6 +146,12 @@ class OwnEngine:
         recognizer = self._recognizer.with_options(**settings)
         result = recognizer.evaluate(self._held_out, channel=self._channel, jobs=self._jobs)
         return result.score, result.rtf
+
+    def _decode_each(self, u: int, choices: list[DecoderOptions]) -> list[tuple[int, float] | str]:
+        try:
+            return [self._decode(u, options) for options in choices]
+        except EscutaError as error:
+            return [str(error)] * len(choices)
 
     def _decode(self, u: int, options: DecoderOptions) -> tuple[int, float]:
         """An utterance's errors, and the seconds that it would cost with nothing cached."""

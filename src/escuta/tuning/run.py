@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 import math
-import tempfile
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,12 +12,14 @@ from typing import Any, Literal
 import tomli_w
 
 from escuta.audio import read_audio
+from escuta.cluster import open_workers
 from escuta.corpus import Corpus, Source, SpeakerFrom, read_corpus
 from escuta.errors import EscutaError, log
 from escuta.files import PathLike
+from escuta.folders import owning, scratch_folder
 from escuta.model import Model
 from escuta.options import DecoderOptions, TuningOptions
-from escuta.parallel import Progress, no_progress, one_blas_thread
+from escuta.parallel import Progress, no_progress
 from escuta.recognizer import Recognizer
 from escuta.tuning.choice import Choice, choose
 from escuta.tuning.journal import Journal, check_folder, read_calibration
@@ -93,6 +95,7 @@ def tune(
     encoding: str = "utf-8",
     channel: int | None = None,
     jobs: int | None = None,
+    cluster: str | None = None,
     progress: Progress = no_progress,
     **settings: Any,
 ) -> Tuning:
@@ -108,6 +111,8 @@ def tune(
         raise EscutaError(f"alpha is {alpha!r}, but must be auto or a number from 0 up")
     if jconf is not None and (model is not None or calibration is not None):
         raise EscutaError("Julius takes its model from the jconf, and its time is measured")
+    if jconf is not None and cluster is not None:
+        raise EscutaError("--cluster cannot tune Julius, whose time is measured on this machine")
     check_folder(output)
 
     recognizer = None if jconf else model if isinstance(model, Recognizer) else Recognizer(model)
@@ -130,7 +135,10 @@ def tune(
     log.info(f"Tuning on {sample.summary()}; holding out {len(held.utterances)} utterance(s).")
 
     engine: Engine
-    with tempfile.TemporaryDirectory(prefix="escuta-") as scratch, one_blas_thread:
+    with ExitStack() as stack:
+        if output is not None:
+            stack.enter_context(owning(Path(output)))
+        workers = stack.enter_context(open_workers(jobs, cluster))
         if recognizer:
             engine = OwnEngine(recognizer, sample, held, options.cache_mb * 2**20, channel, jobs)
         else:
@@ -139,7 +147,7 @@ def tune(
                 jconf or "",
                 sample,
                 held,
-                Path(scratch),
+                stack.enter_context(scratch_folder()),
                 options.timeout,
                 encoding,
                 channel,
@@ -149,37 +157,47 @@ def tune(
             engine.settings(
                 genes.values(genes.nearest({g.name: getattr(g, bound) for g in genes.genes}))
             )
-        journal = Journal(output, _identity(engine, sample, genes, options, alpha))
+        journal = Journal(output, _identity(engine, sample, genes, options, alpha, channel))
         if isinstance(engine, OwnEngine):
             known = journal.stored_calibration() or calibration
             engine.calibration = read_calibration(known, UNITS) if known else engine.calibrate()
             journal.write("calibration.json", _json(dataclasses.asdict(engine.calibration)))
+            engine.employ(workers)
         search = Search(engine, genes, options, journal)
         search.run(None if alpha == "auto" else alpha, progress)
         progress("Timing the finalists", 0, 1)
         choice = choose(search, by_fitness or alpha != "auto")
         progress("Timing the finalists", 1, 1)
+        failures = [failure for source in sources for failure in source.failures]
+        result = Tuning(
+            options, genes, search.objective, search.trials, choice, sum(engine.durations), failures
+        )
+        _write_results(result, engine, journal)
+    return result
 
-    failures = [failure for source in sources for failure in source.failures]
-    result = Tuning(
-        options, genes, search.objective, search.trials, choice, sum(engine.durations), failures
-    )
+
+def _write_results(result: Tuning, engine: Engine, journal: Journal) -> None:
     journal.write("result.json", _json(result.to_dict()))
     for preset, values in result.presets.items():
         name = "best" if preset == "default" else preset
         if isinstance(engine, JuliusEngine):
             journal.write(f"{name}.jconf", jconf_text(engine.jconf, values))
         journal.write(f"{name}.toml", tomli_w.dumps(values))
-    return result
 
 
 def _identity(
-    engine: Engine, sample: Corpus, space: Space, options: TuningOptions, alpha: object
+    engine: Engine,
+    sample: Corpus,
+    space: Space,
+    options: TuningOptions,
+    alpha: object,
+    channel: int | None,
 ) -> dict[str, Any]:
     speech = hashlib.sha256()
     for u in sample.utterances:
         speech.update(
-            repr((u.id, u.text)).encode() + read_audio(u.audio, None, u.span).samples.tobytes()
+            repr((u.id, u.text, u.speaker)).encode()
+            + read_audio(u.audio, channel, u.span).samples.tobytes()
         )
     steering = {k: v for k, v in dataclasses.asdict(options).items() if k not in _BUDGET}
     described = {"corpus": speech.hexdigest(), "space": dataclasses.asdict(space), "alpha": alpha}
