@@ -56,6 +56,7 @@ def triphones() -> None:
 def stages() -> None:
     tested("--until mono", libri("mono", until="mono"))
     tested("--until lda", libri("lda", until="lda"))
+    tested("--no-network", libri("gaussians", network=False))
 
 
 def default() -> None:

@@ -83,8 +83,9 @@ class TrainingOptions(Settings):
     rooms: bool = option(
         False, "The last stage also hears the speech in synthetic rooms, with noise"
     )
+    network: bool = option(True, "After `sat`, given an hour of speech, add a small neural network")
     thorough: bool = option(
-        False, "Average four sets of mixtures: slower, and a little more accurate"
+        False, "Four sets of mixtures and a larger network: slower, and more accurate"
     )
     lm_order: int = option(3, "Order of a language model estimated in training", 1, 16)
 

@@ -20,7 +20,6 @@ from escuta.decoding.trellis import (
     Scoring,
     Step,
     Trellis,
-    acoustic_score,
     label_score,
 )
 from escuta.jit import i64, inlined, kernel
@@ -28,6 +27,8 @@ from escuta.lm.automaton import NO_STATE, lower_bound
 from escuta.options import DecoderOptions, natural_beam
 
 _SUFFIX = np.dtype([("lm", "f8"), ("label", "i4"), ("state", "i4")])
+_CHANGE = np.dtype([("gain", "f8"), ("label", "i4"), ("old", "i4"), ("new", "i4"), ("after", "i4")])
+_MEMO_SIZE = 1 << 15
 _CHILD = np.dtype([("estimate", "f8"), ("lm", "f8"), ("entry", "i8")])
 
 
@@ -147,6 +148,8 @@ class StackSearch:
         children = _children(
             self._sound, prefixes, window, partial.suffix, root, boundary - reach, boundary + reach
         )
+        if 0 < (room := self._options.stack_size) < len(children):
+            children = children[np.argpartition(children["estimate"], -room)[-room:]]
         return [_Partial(total, lm, entry, partial) for total, lm, entry in children.tolist()]
 
     def _hypothesis(self, partial: _Partial) -> Hypothesis:
@@ -166,10 +169,19 @@ def _estimate(partial: _Partial) -> float:
 @kernel
 def _rescore(entries: np.ndarray, first_pass: Scoring, scoring: Scoring) -> tuple:
     score, state = np.zeros(len(entries)), np.full(len(entries), scoring.lm.start, np.int32)
+    # A word ends in many frames running, so most look-ups have just been made.
+    memo = np.zeros(_MEMO_SIZE, _CHANGE)
+    memo["label"][:] = -1
     for k in range(1, len(entries)):
-        back = entries[k].back
-        lm, state[k] = label_score(scoring, state[back], entries[k].label)
-        score[k] = score[back] + acoustic_score(entries, k, first_pass) + lm
+        label, back = entries[k].label, entries[k].back
+        old, new = entries[back].state, state[back]
+        known = memo[(label * 40503 + new * 31153 + old) % _MEMO_SIZE]
+        if known.label != label or known.old != old or known.new != new:
+            lm, known.after = label_score(scoring, new, label)
+            known.gain = lm - label_score(first_pass, old, label)[0]
+            known.label, known.old, known.new = label, old, new
+        state[k] = known.after
+        score[k] = score[back] + (entries[k].score - entries[back].score) + known.gain
     return score, state
 
 
@@ -183,6 +195,22 @@ def _suffix_score(scoring: Scoring, suffix: np.ndarray, state: int) -> float:
         if state == word.state or state == NO_STATE:
             return total + word.lm
     return total
+
+
+@kernel
+def _by_root(entries: np.ndarray, low: int, high: int, roots: int) -> np.ndarray:
+    """Those of these entries that end a word, in order of their roots: a counting sort."""
+    place, own = np.zeros(roots + 1, np.int64), entries["root"]
+    for k in range(low, high):
+        place[own[k] + 1] += own[k] >= 0
+    for root in range(roots):
+        place[root + 1] += place[root]
+    order = np.empty(place[roots], np.int64)
+    for k in range(low, high):
+        if own[k] >= 0:
+            order[place[own[k]]] = k
+            place[own[k]] += 1
+    return order
 
 
 @kernel
@@ -200,20 +228,18 @@ def _children(
     latest = min(latest, window.start + len(window.scores) - 1)
     low = lower_bound(prefixes.frames, 0, len(entries), earliest)
     high = lower_bound(prefixes.frames, low, len(entries), latest + 1)
-    keys = np.empty(high - low, np.int64)
-    for k in range(low, high):
-        keys[k - low] = entries[k].root * len(labels.word) + entries[k].label
     # A word of one phone was scored with its left context, which the word before must supply.
     alone = labels.length[label] == 1 and labels.phones[label, 0] != SIL
     children, count = np.empty(high - low, _CHILD), 0
     gap = Window(np.empty_like(window.scores), window.start)
-    last_root, last_key, last_state, lm = -1, -1, NO_STATE, 0.0
-    for k in low + np.argsort(keys):
+    child_of, first_child = np.full(len(labels.word), -1, np.int32), 0  # by label, for one root
+    last_root, last_state, lm = -1, NO_STATE, 0.0
+    for k in _by_root(entries, low, high, len(sound.roots)):
         entry = entries[k]
-        if entry.root < 0 or (alone and sound.roots[entry.root, 1] != sound.roots[root, 0]):
+        if alone and sound.roots[entry.root, 1] != sound.roots[root, 0]:
             continue
         if entry.root != last_root:
-            last_root = entry.root
+            last_root, first_child = entry.root, count
             for t in range(len(gap.scores)):
                 gap.scores[t] = window.scores[t]
             through_gap(sound, gap, label, i64(entry.root))
@@ -222,9 +248,9 @@ def _children(
             last_state = prefixes.state[k]
             lm = _suffix_score(prefixes.scoring, suffix, last_state)
         if estimate + lm > -np.inf:
-            if keys[k - low] != last_key:
-                last_key, children[count].estimate, count = keys[k - low], -np.inf, count + 1
-            child = children[count - 1]
+            if child_of[entry.label] < first_child:
+                child_of[entry.label], children[count].estimate, count = count, -np.inf, count + 1
+            child = children[child_of[entry.label]]
             if estimate + lm > child.estimate:
                 child.estimate, child.lm, child.entry = estimate + lm, lm, k
     return children[:count]

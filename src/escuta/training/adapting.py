@@ -1,6 +1,7 @@
 """Adapting a model to a little transcribed speech."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from escuta.training import transforms
 from escuta.training.cutting import cut_long, short_and_long
 from escuta.training.depot import Depot
 from escuta.training.examples import with_examples
+from escuta.training.network import adapted_network
 from escuta.training.parts import examples_in, share_out
 from escuta.training.recipe import BEAM
 from escuta.training.shards import Space
@@ -68,6 +70,8 @@ def adapt(
                 transforms.adapt_speakers(trainer, model.basis)
             mixtures = _fitted(trainer)
         progress("Adapting", 1, 1)
+        report = partial(progress, "Network")
+        network = model.network and adapted_network(model.network, trainer, report)
     for name in trainer.failed:
         corpus.fail(f"{name}: it could not be aligned with its transcript")
     seconds = model.training.get("adapted_seconds", 0) + model.features.seconds(frames_in(examples))
@@ -75,6 +79,7 @@ def adapt(
         model,
         acoustic=replace(model.acoustic, mixtures=mixtures),
         unadapted=unadapted,
+        network=network,
         training=model.training | {"adapted_seconds": round(seconds, 1)},
     )
 

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from escuta.acoustic.network import Network
 from escuta.errors import log
 from escuta.options import TrainingOptions
 from escuta.parallel import Progress
-from escuta.training import transforms
+from escuta.training import network, sizes, transforms
 from escuta.training.checkpoint import Checkpoint, Finished
 from escuta.training.gaussians import pooled
 from escuta.training.parts import Part, examples_in
 from escuta.training.shards import Space
-from escuta.training.sizes import FRAMES_AN_HOUR, last_stage, model_size, shortest
+from escuta.training.sizes import FRAMES_AN_HOUR, frames_in, last_stage, model_size, shortest
 from escuta.training.trainer import Trainer
 
 # The first stages only have to align well, and learn that sooner from short utterances.
@@ -62,6 +63,8 @@ class Recipe:
             log.info(
                 f"There is too little speech for the stage {options.until}; stopping at {until}."
             )
+        if until != "sat" or frames_in(examples) < sizes.NETWORK_FRAMES:
+            self.options = replace(self.options, network=False)
         states, gaussians = model_size(examples)
         self.interim_gaussians = int(INTERIM_SHARE * min(gaussians, options.gaussians or gaussians))
         growth = (1 + len(examples_in(copies)) / len(examples)) ** COPY_EXPONENT
@@ -115,6 +118,12 @@ class Recipe:
         if finished.sets:
             mixtures = pooled([*finished.sets, trainer.model.mixtures])
             trainer.model = replace(trainer.model, mixtures=mixtures)
+
+    def network(self) -> Network | None:
+        if not self.options.network:
+            return None
+        plan = network.THOROUGH if self.options.thorough else network.QUICK
+        return network.trained_network(self.trainer, plan, partial(self.progress, "Network"))
 
     def flat_start(self, stage: str) -> None:
         """Baum-Welch from identical states; pauses between words come once silence is learnt."""
@@ -176,8 +185,8 @@ class Recipe:
         renew: Callable[[], None] | None = None,
     ) -> None:
         start, settling = len(self.trainer.model.mixtures.weights), int(SETTLING_SHARE * passes)
-        sizes = np.linspace(start, gaussians, passes - settling + 1)[1:].astype(int).tolist()
-        for done, size in enumerate(sizes + [0] * settling):
+        counts = np.linspace(start, gaussians, passes - settling + 1)[1:].astype(int).tolist()
+        for done, size in enumerate(counts + [0] * settling):
             self.progress(stage, done, passes)
             if realign_every and (self.soft or (done + 1) % realign_every == 0):
                 self.trainer.align(BEAM, soft=self.soft)

@@ -27,7 +27,7 @@ from escuta.training.questions import read_questions
 from escuta.training.recipe import Recipe
 from escuta.training.shards import Shard
 from escuta.training.sizes import frames_in
-from escuta.training.starting_settings import starting_settings
+from escuta.training.starting_settings import network_scale, starting_settings
 from escuta.training.trainer import Trainer
 from escuta.training.words import Lexicons, Words, settle_words
 
@@ -109,7 +109,7 @@ class _Job:
             cutter = Model.load()
         elif cutter is None and short:
             log.info(f"Training a first model to cut the {len(long)} long recording(s) with.")
-            cutter = self.run(Corpus(short), TrainingOptions(), "cutter.bin")
+            cutter = self.run(Corpus(short), TrainingOptions(network=False), "cutter.bin")
         elif cutter is None:
             raise EscutaError(
                 "every recording is long, and cutting them needs a model: give one with --model, "
@@ -167,6 +167,10 @@ class _Job:
             "hours": round(self.features.seconds(frames_in(examples)) / 3600, 4),
             "log_likelihood": round(trainer.log_likelihood, 3),
         }
+        settings = starting_settings(
+            trainer, bool(finished.unadapted), self.language == TIMIT_PHONES
+        )
+        network = recipe.network()
         return Model(
             self.features,
             trainer.model,
@@ -175,12 +179,11 @@ class _Job:
             language=self.language,
             guesser=words.guesser,
             guessed=words.guessed,
-            decoder=starting_settings(
-                trainer, bool(finished.unadapted), self.language == TIMIT_PHONES
-            ),
+            decoder=settings,
             projection=trainer.space.projection,
             unadapted=finished.unadapted,
             basis=finished.basis,
+            network=network and dataclasses.replace(network, scale=network_scale(settings)),
             pause_odds=usage.pause_odds(),
             hears_noise=words.noise_marks >= _NOISE_MARKS,
             training=record,

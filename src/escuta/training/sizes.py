@@ -12,6 +12,7 @@ from escuta.training.parts import MOST_BUNDLES, Example, Part, examples_in
 FRAMES_AN_HOUR = 360_000
 LDA_FRAMES = FRAMES_AN_HOUR // 12  # the least for each stage
 SAT_FRAMES = FRAMES_AN_HOUR // 4
+NETWORK_FRAMES = FRAMES_AN_HOUR
 _VARIED_TRIPHONES = 2500  # the perplexity of the triphones in ordinary sentences, at least
 _REPEATS = 10  # of one sentence, before other sentences get their turn
 

@@ -14,6 +14,7 @@ from escuta.training.trainer import Trainer
 _FRAMES_A_SHARD = 10_000
 # Fitted on development speech in English and Portuguese.
 _BASE_WEIGHT, _WEIGHT_A_NAT, _WEIGHTS = 4.0, 1.25, (12, 30)
+_NETWORK_WEIGHT = 10.0
 # Phones are far likelier than words, so they need a lighter weight and no penalty.
 _PHONE_SHARE = 0.35
 
@@ -37,6 +38,11 @@ def settings_for(sharpness: float, adaptive: bool, phones: bool) -> DecoderOptio
         beam=round(scale * usual.beam),
         word_beam=round(scale * usual.word_beam),
     )
+
+
+def network_scale(settings: DecoderOptions) -> float:
+    """Against the language model, a network's scores have the same worth in every corpus."""
+    return settings.lm_weight / _NETWORK_WEIGHT
 
 
 def _sharpness(trainer: Trainer) -> float:
