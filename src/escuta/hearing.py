@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from escuta.adaptation.fmllr import identity
-from escuta.adaptation.unsupervised import PAUSE_WEIGHT, Labelled, fit_transforms
+from escuta.adaptation.unsupervised import PAUSE_WEIGHT, Labelled, shared_transform
 from escuta.alignment.aligner import Aligner
 from escuta.alignment.transcript_graph import NO_WORD, transcript_graph
 from escuta.decoding import Decoded, Decoder, Search
@@ -63,7 +63,7 @@ class Listener:
         features = np.resize(mixtures.means, (600, mixtures.means.shape[1]))
         if frames := self.align([Step(0, 0, 0)], features, True):
             trust = np.ones(len(features), np.float32)
-            fit_transforms(
+            shared_transform(
                 [Labelled(features, identity(features.shape[1]), frames.state, trust)],
                 mixtures,
                 None,

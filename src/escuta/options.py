@@ -97,6 +97,9 @@ class DecoderOptions(Settings):
     adapt_passes: int = option(
         2, "Quick searches, each of which refines the speaker's transform; 0 is none", 0, 10
     )
+    adapt_seconds: float = option(
+        0.0, "Speech of each speaker that those searches hear; 0 is all, and less is faster"
+    )
     network_share: float = option(
         0.5, "The network's part in a state's score; at 1 the Gaussians are skipped", 0, 1
     )

@@ -19,13 +19,14 @@ def with_preset(
     if preset in tuned:
         return options.updated(tuned[preset])
     width, count = PRESETS[preset]
-    return options.updated(
-        {
-            "adapt_passes": min(options.adapt_passes, 1)
-            if preset == "fast"
-            else options.adapt_passes,
-            "beam": options.beam * width,
-            "word_beam": options.word_beam * width,
-            "max_active": math.ceil(options.max_active * count),
-        }
-    )
+    beams = {
+        "beam": options.beam * width,
+        "word_beam": options.word_beam * width,
+        "max_active": math.ceil(options.max_active * count),
+    }
+    return options.updated(beams | (shortcuts(options) if preset == "fast" else {}))
+
+
+def shortcuts(options: DecoderOptions) -> dict[str, float]:
+    """What `fast` saves besides the search: most of adaptation, and the Gaussians if it can."""
+    return {"adapt_passes": min(options.adapt_passes, 1), "adapt_seconds": 30, "network_share": 1}

@@ -261,7 +261,12 @@ class Recognizer:
 
     def adapted(self, speakers: Iterable[list[Recording]], jobs: int | None) -> Iterator[Prepared]:
         """Yield each recording with the transform that suits its speaker."""
-        return adapted(self.model, self.listener.label, speakers, self.options.adapt_passes, jobs)
+        listener, passes, seconds = (
+            self.listener,
+            self.options.adapt_passes,
+            self.options.adapt_seconds,
+        )
+        return adapted(listener.model, listener.label, speakers, passes, jobs, seconds)
 
     def _read(
         self,
@@ -289,7 +294,6 @@ class Recognizer:
         self, speakers: Iterable[list[Recording]], jobs: int | None
     ) -> Iterator[Recognised]:
         listener = self.listener  # a grammar that is set meanwhile waits for the next call
-        passes = self.options.adapt_passes
 
         def hear(prepared: Prepared) -> tuple[Recognised, bool]:
             start, recording = time.thread_time(), prepared.recording
@@ -298,9 +302,7 @@ class Recognizer:
             return Recognised(recording.utterance, transcript, cost), recording.last
 
         with one_blas_thread:
-            heard = ordered_map(
-                hear, adapted(self.model, listener.label, speakers, passes, jobs), jobs
-            )
+            heard = ordered_map(hear, self.adapted(speakers, jobs), jobs)
             for utterance, group in groupby(heard, key=lambda piece: piece[0].utterance):
                 pieces, ends = zip(*group, strict=True)
                 if ends[-1]:  # or else the file turned out to be damaged

@@ -29,19 +29,23 @@ class Labelled(NamedTuple):
         return fmllr.statistics(self.features, pulls)
 
 
-def fit_transforms(
+def shared_transform(
     parts: Sequence[Labelled], mixtures: Mixtures, basis: np.ndarray | None
-) -> list[np.ndarray]:
-    """One transform for the speaker, moved a little for each utterance: voices and rooms drift."""
-    transforms = [part.transform for part in parts]
-    for _ in range(
-        _ROUNDS
-    ):  # frames are shared among Gaussians better once the features have moved
-        own = [part.statistics(mixtures, w) for part, w in zip(parts, transforms, strict=True)]
+) -> np.ndarray:
+    """One transform for all these utterances of a speaker."""
+    transform = None
+    # Frames are shared among Gaussians better once the features have moved.
+    for _ in range(_ROUNDS):
         total = fmllr.Statistics.zeros(parts[0].features.shape[1])
-        for stats in own:
-            total += stats
-        transforms = [speaker_transform(total, basis)] * len(parts)
-    if basis is None or len(parts) == 1:
-        return transforms
-    return [refined(transforms[0], stats, basis) for stats in own]
+        for part in parts:
+            total += part.statistics(mixtures, part.transform if transform is None else transform)
+        transform = speaker_transform(total, basis)
+    assert transform is not None
+    return transform
+
+
+def own_transform(
+    part: Labelled, shared: np.ndarray, mixtures: Mixtures, basis: np.ndarray | None
+) -> np.ndarray:
+    """The speaker's, moved a little for one of several utterances: voices and rooms drift."""
+    return shared if basis is None else refined(shared, part.statistics(mixtures, shared), basis)

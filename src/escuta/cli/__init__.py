@@ -1,5 +1,6 @@
 """The `escuta` command. Its modules import the library only once a command runs."""
 
+import gc
 import io
 import os
 import sys
@@ -74,6 +75,8 @@ def escuta(
 def main(arguments: list[str] | None = None) -> None:
     # Our threads run over utterances; BLAS's own would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Loading makes a million objects that all stay; searching them for cycles only costs time.
+    gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     show_log()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -57,31 +58,35 @@ class Vocabulary:
         pause_odds: Mapping[str, float],
         noise: bool,
     ) -> "Vocabulary":
-        known, ids = spoken_words(lexicon, lm), acoustic.phone_ids
-        rows = sorted(
+        known = spoken_words(lexicon, lm)
+        # With a letter for each phone, pronunciations sort and stack as strings, which is quick.
+        letters = {phone: chr(k + 1) for k, phone in enumerate(acoustic.phones)}
+        pause, letter, chance = chr(SIL + 1), letters.__getitem__, lexicon.chances.get
+        rows = [
             (
-                [ids[phone] for phone in phones],
+                "".join(map(letter, phones)),
                 number,
-                lexicon.chances.get((word, phones), 1.0),
+                chance((word, phones), 1.0),
                 lexicon.printed(word, phones) or NOISE_MARK,  # which results leave out
             )
             for number, word in known.items()
-            for phones in lexicon[word]
-        )
-        # Noise is a word that the language model passes over, as it does a pause.
-        rows = sorted([([SPN], NO_WORD, _NOISE_CHANCE, NOISE_MARK), *rows]) if noise else rows
+            for phones in lexicon.entries[word]
+        ]
+        if noise:  # a word that the language model passes over, as it does a pause
+            rows.append((chr(SPN + 1), NO_WORD, _NOISE_CHANCE, NOISE_MARK))
+        rows.sort(key=itemgetter(0))
         spoken, words, chances, spellings = zip(
-            *rows, ([SIL], lm.automaton().end, 1, ""), ([SIL], NO_WORD, 1, ""), strict=True
+            *rows, (pause, lm.automaton().end, 1, ""), (pause, NO_WORD, 1, ""), strict=True
         )
-        length = np.array([len(phones) for phones in spoken], np.int32)
-        table = np.full((len(spoken), max(length.max(), 2)), -1, np.int16)
-        table[np.arange(table.shape[1]) < length[:, None]] = [p for row in spoken for p in row]
+        texts = np.array(spoken, f"U{max(2, max(map(len, spoken)))}")
+        table = texts.view(np.uint32).reshape(len(texts), -1).astype(np.int16) - 1
+        length = np.count_nonzero(table >= 0, axis=1).astype(np.int32)
         odds = np.ones(len(lm.words) + 1)
         odds[list(known)] = [pause_odds.get(word, 1.0) for word in known.values()]
         # Never a gain, which would pay for pause after pause.
-        pause = np.minimum(PAUSE_LOG_PROB + np.log(odds), 0, dtype=np.float32)
+        pauses = np.minimum(PAUSE_LOG_PROB + np.log(odds), 0, dtype=np.float32)
         log_prob = np.log(chances, dtype=np.float32)
-        labels = Labels(table, length, np.array(words, np.int32), log_prob, pause, len(rows))
+        labels = Labels(table, length, np.array(words, np.int32), log_prob, pauses, len(rows))
         return cls(labels, list(spellings[: labels.end]))
 
     def spell(self, steps: Iterable[tuple[int, ...]]) -> list[str]:

@@ -35,6 +35,7 @@ _EXTRAS = re.compile(
 _ESCAPED = re.compile(r"""^\\['"]|\\[0-3][0-7]{2}|\\\\|^".+"$""")
 # A bare "1" or "9" is not a probability here: it may be an X-SAMPA vowel.
 _PROBABILITY = re.compile(r"-?\d*\.\d+([eE][-+]?\d+)?|\d+[eE]-\d+")
+_ORNAMENT = re.compile(r'[#()\[{@\\".-]')  # a line with none is only a word and its phones
 
 
 @dataclass
@@ -127,7 +128,10 @@ def read_lexicon(
         if not 0 < len(spoken) <= MAX_PRONUNCIATION:
             problem = f"more than {MAX_PRONUNCIATION}" if spoken else "no"
             raise EscutaError(f"{path}:{number}: the word {word[:50]!r} has {problem} phones")
-        spoken = _without_pauses([aliases.get(phone, phone) for phone in spoken])
+        # Through `aliases`, all words also share one copy of each phone's name.
+        spoken = list(map(aliases.setdefault, spoken, spoken))
+        if SILENCE in spoken or SHORT_PAUSE in spoken:
+            spoken = _without_pauses(spoken)
         if allowed and not allowed.issuperset(spoken):
             phone = next(phone for phone in spoken if phone not in allowed)
             raise EscutaError(
@@ -142,6 +146,9 @@ def read_lexicon(
 
 
 def _parse(line: str, encoding: str) -> tuple[str, float | None, str | None, list[str]]:
+    if not _ORNAMENT.search(line) and unicodedata.is_normalized("NFC", line):
+        word, *fields = line.split()
+        return word, None, None, fields
     word, *rest = line.partition(" # ")[0].split(maxsplit=1)
     text = unicodedata.normalize("NFC", "".join(rest))
     extras = _EXTRAS.match(text)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from escuta.adaptation.fmllr import identity
-from escuta.adaptation.unsupervised import Labelled, fit_transforms
+from escuta.adaptation.unsupervised import Labelled, own_transform, shared_transform
 from escuta.corpus import Utterance
 from escuta.features import Cepstra, cepstral_mean, normalised
 from escuta.hearing import Listener
@@ -79,15 +79,17 @@ class Voice:
         self.fitted, self._unused = sum(len(cepstra.level) for cepstra in heard), 0
 
     def _fit(self, current: list[Labelled], adapt: bool) -> None:
-        model = self._model
-        size = model.acoustic.mixtures.means.shape[1]
+        model, mixtures = self._model, self._model.acoustic.mixtures
+        size = mixtures.means.shape[1]
         start = identity(size) if self.transform is None else self.transform
         parts = [
             Labelled(self.prepared(cepstra).plain(), start, state, weight)
             for cepstra, state, weight in (self._history if adapt else ())
         ]
         if parts := [part for part in parts + current if len(part.state)]:
-            self.transform = fit_transforms(parts, model.acoustic.mixtures, model.basis)[-1]
+            self.transform = shared_transform(parts, mixtures, model.basis)
+            if len(parts) > 1:
+                self.transform = own_transform(parts[-1], self.transform, mixtures, model.basis)
 
 
 _LIVE = Utterance("", Path("the stream"), None)
