@@ -1,8 +1,14 @@
 """`escuta julius`."""
 
+from typing import TYPE_CHECKING, Any
+
 from typer import Context
 
 from escuta.cli.console import finish
+from escuta.cli.serve import require_server
+
+if TYPE_CHECKING:
+    from escuta.recognizer import Recognizer
 
 # Julius's flags have one dash, and -h names its acoustic model.
 CONTEXT = {
@@ -20,4 +26,13 @@ def julius(context: Context) -> None:
     """
     from escuta.interop import run_julius
 
-    finish(run_julius(context.args, lambda text: print(text, end="", flush=True)))
+    finish(run_julius(context.args, lambda text: print(text, end="", flush=True), _serve))
+
+
+def _serve(recognizer: "Recognizer", setup: dict[str, Any]) -> None:
+    require_server()
+    import asyncio
+
+    from escuta.server import ModuleSetup, Service, run_module
+
+    asyncio.run(run_module(Service(recognizer), ModuleSetup(**setup)))

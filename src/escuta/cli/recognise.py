@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from escuta.corpus import Corpus
     from escuta.recognizer import Recognised
 
-Format = Literal["text", "json", "srt", "vtt", "ctm", "slf"]
+Format = Literal["text", "json", "srt", "vtt", "ctm", "mlf", "slf"]
 _ONE_A_FILE = ("srt", "vtt", "slf")
 
 
@@ -48,7 +48,7 @@ def transcribe(
     form = (
         "json"
         if json
-        else format or (suffix if suffix in ("json", "ctm", *_ONE_A_FILE) else "text")
+        else format or (suffix if suffix in ("json", "ctm", "mlf", *_ONE_A_FILE) else "text")
     )
     corpus = read_corpus(audio, "transcribe", speaker_from=speaker_from, encoding=encoding)
     several = len(audio) > 1 or audio[0] != corpus.utterances[0].audio
@@ -139,6 +139,8 @@ def _single(result: "Recognised", form: str) -> Iterable[str]:
     name, transcript = result.utterance.id, result.transcript
     if form == "ctm":
         return formats.ctm(name, transcript.words)
+    if form == "mlf":
+        return formats.mlf([(name, transcript)])
     if form in _ONE_A_FILE:
         return (
             formats.slf(transcript)
@@ -151,6 +153,10 @@ def _single(result: "Recognised", form: str) -> Iterable[str]:
 
 
 def _together(results: list["Recognised"], form: str, corpus: "Corpus") -> Iterable[str]:
+    from escuta.transcript import formats
+
+    if form == "mlf":
+        return formats.mlf((r.utterance.id, r.transcript) for r in results)
     if form == "json":
         listed = [{"id": r.utterance.id, **r.transcript.to_dict()} for r in results]
         return [as_json({"utterances": listed, "failures": corpus.failures})]

@@ -1,6 +1,7 @@
 """`escuta serve`."""
 
 import os
+from importlib import import_module
 from typing import Annotated, Any, Literal
 
 from typer import Option
@@ -10,6 +11,13 @@ from escuta.cli.listen import Device, Pause
 from escuta.cli.opening import open_recognizer, recognizer_flags
 from escuta.errors import EscutaError
 from escuta.options import PAUSE_SECONDS, DecoderOptions, ServerLimits
+
+
+def require_server() -> None:
+    try:
+        import_module("escuta.server")
+    except ImportError as error:
+        raise EscutaError(f"serving needs: pip install 'escuta[server]' ({error})") from None
 
 
 def _port(text: str) -> Any:
@@ -43,10 +51,8 @@ def serve(
     **settings: Any,
 ) -> None:
     """Serve recognition by the protocols of OpenAI, Vosk and Julius, and a page to try it."""
-    try:
-        from escuta.server import Access, ModuleSetup, Service, run
-    except ImportError as error:
-        raise EscutaError(f"serving needs: pip install 'escuta[server]' ({error})") from None
+    require_server()
+    from escuta.server import Access, ModuleSetup, Service, run
 
     token = os.environ.get("ESCUTA_TOKEN", "")
     access = Access(host, token, tuple(allow_host or ()), tuple(allow_origin or ()))

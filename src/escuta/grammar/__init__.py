@@ -7,7 +7,8 @@ from escuta.errors import EscutaError
 from escuta.files import PathLike, read_lines, read_text
 from escuta.grammar.jsgf import is_jsgf, parse_jsgf, read_jsgf
 from escuta.grammar.julius import read_compiled, read_source
-from escuta.grammar.rules import Grammar, choice, union
+from escuta.grammar.rules import Choice, Grammar, Machine, choice, union
+from escuta.transcript.slf import is_slf, read_slf
 
 __all__ = ["Grammar", "as_grammar", "parse_jsgf", "phrases", "read_grammar", "union"]
 
@@ -22,7 +23,7 @@ def phrases(texts: Iterable[str], name: str = "the phrases") -> Grammar:
 
 
 def read_grammar(path: PathLike, encoding: str = "utf-8") -> Grammar:
-    """JSGF, either file of one of Julius's pairs, or a phrase on each line."""
+    """JSGF, either file of one of Julius's pairs, HTK's word network, or a phrase on each line."""
     path = Path(path)
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise EscutaError(f"{path}: grammars are limited to {MAX_BYTES >> 20} MiB")
@@ -33,6 +34,10 @@ def read_grammar(path: PathLike, encoding: str = "utf-8") -> Grammar:
         return read_source(stem, encoding)
     if suffix in (".dfa", ".dict"):
         return read_compiled(stem, encoding)
+    if suffix == ".slf" or is_slf(read_text(path, encoding)):
+        arcs, start, end = read_slf(path, encoding)
+        weighted = ((a.source, Choice(((a.word, min(a.log_prob, 0)),)), a.target) for a in arcs)
+        return Grammar(str(path), Machine(tuple(weighted), (start,), end))
     lines = [(number, line) for number, line in read_lines(path, encoding) if line[0] != "#"]
     for number, line in lines:
         if "|" in line or "=" in line or line.startswith(("<", "(")):

@@ -125,7 +125,7 @@ def assembled(
         lm,
         guesser=guesser,
         guessed=guessed,
-        decoder=starting_settings(acoustic),
+        decoder=starting_settings(acoustic, all(len(own[0]) == 1 for own in lexicon.values())),
         projection=front.projection,
         training={HTK_CONFIG: front.config},
     )

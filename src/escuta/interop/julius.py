@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,10 +26,10 @@ _INPUTS = {
     **dict.fromkeys(("mfcfile", "htkparam", "mfc"), "features"),
     **dict.fromkeys(("mic", "alsa", "oss", "pulseaudio", "portaudio"), "mic"),
     "stdin": "stdin",
+    "adinnet": "adinnet",
 }
 # Going on without these would recognise something else than was asked for.
 _REFUSED = {
-    "-module": "use `escuta import htk`, then `escuta serve --module`",
     "-d": "give the ARPA files that mkbingram read, with -nlr and -nrl",
     "-dnnconf": "only Gaussian mixtures are",
     "-wlist": "join the word lists, and give them with -w",
@@ -42,20 +43,25 @@ _ALREADY = (
 )
 
 Write = Callable[[str], object]
+Serve = Callable[[Recognizer, dict[str, Any]], object]
+"""Speaks the module protocol; it is given its `input`, and any `port` and `adinnet_port`."""
 
 
-def run_julius(arguments: Sequence[str], write: Write) -> list[str]:
+def run_julius(arguments: Sequence[str], write: Write, serve: Serve) -> list[str]:
     """Recognise as `julius ARGUMENTS` would, with its lines to `write`. Returns the failures."""
     jconf = parse_arguments(arguments)
     if option := jconf.last(*_REFUSED):
         raise option.fault(f"is not supported; {_REFUSED[option.flag]}")
     source, listing = _source(jconf), None
+    if setup := _module_setup(jconf, source):
+        recognizer, _ = open_julius(jconf, _encoding(jconf), 1)
+        _name_unused(jconf)
+        serve(recognizer, setup)
+        return []
     if source in ("audio", "features") and (option := jconf.last("-filelist")):
         listing = [line for _, line in read_lines(option.path) if line[0] != "#"]
     session = _Session.open(jconf, write, files=source in ("audio", "features"))
-    jconf.every(*_ALREADY)
-    if unused := jconf.unused():
-        log.warning(f"Not supported here, and so ignored: {some(unused, 200)}")
+    _name_unused(jconf)
     if source in ("mic", "stdin"):
         session.listen(source)
         return []
@@ -63,12 +69,33 @@ def run_julius(arguments: Sequence[str], write: Write) -> list[str]:
     return session.files(names, features=source == "features")
 
 
+def _name_unused(jconf: Jconf) -> None:
+    jconf.every(*_ALREADY)
+    if unused := jconf.unused():
+        log.warning(f"Not supported here, and so ignored: {some(unused, 200)}")
+
+
+def _module_setup(jconf: Jconf, source: str) -> dict[str, Any] | None:
+    if not (module := jconf.last("-module")):
+        if source == "adinnet":
+            raise jconf.every("-input")[-1].fault("adinnet is supported only with -module")
+        return None
+    if source in ("audio", "features"):
+        raise module.fault("is not supported with files; give -input mic, stdin or adinnet")
+    setup: dict[str, Any] = {"input": source}
+    if module.arguments:
+        setup["port"] = module.whole(0, 65535)
+    if source == "adinnet" and (option := jconf.last("-adport")):
+        setup["adinnet_port"] = option.whole(0, 65535)
+    return setup
+
+
 def _source(jconf: Jconf) -> str:
     if not (option := jconf.last("-input")):
         return "features"  # Julius's default
     if option.word not in _INPUTS:
         raise option.fault(
-            f"{option.word[:40]} is not supported; use rawfile, mfcfile, mic or stdin"
+            f"{option.word[:40]} is not supported; use rawfile, mfcfile, mic, stdin or adinnet"
         )
     return _INPUTS[option.word]
 
@@ -106,10 +133,7 @@ class _Session:
 
     @classmethod
     def open(cls, jconf: Jconf, write: Write, files: bool) -> "_Session":
-        count = jconf.last("-output")
-        if count and not (count.number.is_integer() and 1 <= count.number <= 10_000):
-            raise count.fault("takes a whole number from 1 to 10000")
-        sentences = int(count.number) if count else 1
+        sentences = count.whole(1, 10_000) if (count := jconf.last("-output")) else 1
         switches = [
             jconf.has(f)
             for f in ("-quiet", "-separatescore", "-walign", "-palign", "-fallback1pass")

@@ -63,6 +63,11 @@ class Option(NamedTuple):
             pass
         raise self.fault(f"takes numbers, not {' '.join(self.arguments)[:40]!r}")
 
+    def whole(self, low: int, high: int) -> int:
+        if not (self.number.is_integer() and low <= self.number <= high):
+            raise self.fault(f"takes a whole number from {low} to {high}")
+        return int(self.number)
+
     @property
     def word(self) -> str:
         return self.words(1)[0]

@@ -9,7 +9,7 @@ import numpy as np
 from escuta.adaptation.fmllr import identity
 from escuta.adaptation.unsupervised import Labelled, own_transform, shared_transform
 from escuta.corpus import Utterance
-from escuta.features import Cepstra, cepstral_mean, normalised
+from escuta.features import Cepstra, cepstral_mean, normalised, peak_scaled
 from escuta.hearing import Listener
 from escuta.live.hops import joined
 from escuta.model import Model
@@ -30,6 +30,7 @@ class Voice:
     def __init__(self, model: Model) -> None:
         self._model, self._history = model, deque[_Said]()
         self._mean = np.zeros(model.features.cepstra + 1, np.float32)
+        self._peak = 0.0  # of the log energy
         self.transform: np.ndarray | None = None
         self.fitted = 0  # frames on which the mean and the transform rest
         self._unused = 0  # frames of the history that came after them
@@ -44,6 +45,7 @@ class Voice:
         # Digital silence becomes the quietest sound heard, of which a new utterance has none yet.
         silent = self._history and np.isinf(cepstra.level).any()
         wider = joined(self._history[-1].cepstra, cepstra) if silent else cepstra
+        wider = peak_scaled(wider, options, self._peak)
         values = normalised(wider, self._mean)[len(wider.level) - len(cepstra.level) :]
         recording = Recording(_LIVE, values, seconds, 0.0)
         return Prepared(recording, self._model.projection, self.transform)
@@ -75,7 +77,9 @@ class Voice:
 
     def _centre(self, current: list[Cepstra]) -> None:
         heard = [said.cepstra for said in self._history] + current
-        self._mean = cepstral_mean(heard, self._model.features)
+        options = self._model.features
+        self._peak = max((c.values[:, -1].max(initial=0) for c in heard), default=0)
+        self._mean = cepstral_mean([peak_scaled(c, options, self._peak) for c in heard], options)
         self.fitted, self._unused = sum(len(cepstra.level) for cepstra in heard), 0
 
     def _fit(self, current: list[Labelled], adapt: bool) -> None:

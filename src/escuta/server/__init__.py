@@ -1,5 +1,6 @@
 """The server: thin protocols over one recogniser. See docs/server.md."""
 
+import asyncio
 import socket
 
 import uvicorn
@@ -12,19 +13,29 @@ from escuta.server.module import Module, ModuleSetup
 from escuta.server.service import Service
 from escuta.server.vosk import MAX_MESSAGE_BYTES
 
-__all__ = ["Access", "ModuleSetup", "Service", "configuration", "create_app", "run"]
+__all__ = ["Access", "ModuleSetup", "Service", "configuration", "create_app", "run", "run_module"]
 
 
 def run(service: Service, access: Access, port: int, julius: ModuleSetup | None = None) -> None:
     listener = _listening(access.host, port)
-    module = None
-    if julius:
-        audio = _listening("127.0.0.1", julius.adinnet_port) if julius.input == "adinnet" else None
-        module = Module(service, julius, _listening("127.0.0.1", julius.port), audio)
+    module = _module(service, julius) if julius else None
     service.warm_up()
     host = f"[{access.host}]" if ":" in access.host else access.host
     log.info(f"Serving on http://{host}:{listener.getsockname()[1]}")
     uvicorn.Server(configuration(create_app(service, access, module))).run([listener])
+
+
+async def run_module(service: Service, julius: ModuleSetup) -> None:
+    """Only Julius's protocol, with no HTTP beside it."""
+    module = _module(service, julius)
+    service.warm_up()
+    async with module.running():
+        await asyncio.Event().wait()
+
+
+def _module(service: Service, julius: ModuleSetup) -> Module:
+    audio = _listening("127.0.0.1", julius.adinnet_port) if julius.input == "adinnet" else None
+    return Module(service, julius, _listening("127.0.0.1", julius.port), audio)
 
 
 def configuration(app: FastAPI) -> uvicorn.Config:

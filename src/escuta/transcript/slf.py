@@ -10,7 +10,7 @@ from escuta.transcript.htk_names import NAME, unquoted
 
 _FIELD = re.compile(rf"\s*(\w{{1,16}})=({NAME.pattern})")
 _SHORT = {"NODES": "N", "LINKS": "L", "WORD": "W", "START": "S", "END": "E", "language": "l"}
-_SILENT = ("!NULL", "!ENTER", "!EXIT", "SENT-START", "SENT-END", "<s>", "</s>")
+_SILENT = ("!NULL", "!ENTER", "!EXIT", "SENT-START", "SENT-END", "<s>", "</s>", "sil", "sp")
 
 
 class Arc(NamedTuple):
