@@ -14,15 +14,15 @@ _RESULT = re.compile(r"^input speechfile: (.*)$|^sentence1:(.*)$", re.M)
 
 class Julius(System):
     name, needs = "Julius", ("julius", "mkbingram", "mkbinhmm", "mkbinhmmlist")
+    FIXED = "-h hmm.bin -hlist tied.bin -d lm.bin -v words.dic -multipath -iwsp -nostrip"
 
     def decode(self, speech: Speech, options: str) -> Figures:
         names = {str(utterance.audio): utterance.id for utterance in speech.utterances}
         files = write_lines(self.scratch() / "files", names)
-        fixed = "-h hmm.bin -hlist tied.bin -d lm.bin -v words.dic -multipath -iwsp -nostrip"
         done = run(
             *(self.program("julius"), "-htkconf", HTK_MODEL / "config", "-input", "rawfile"),
-            *("-filelist", files, *f"{fixed} -fallback1pass -quiet {options}".split()),
-            cwd=self._models(),
+            *("-filelist", files, *f"{self.FIXED} -fallback1pass -quiet {options}".split()),
+            cwd=self.models(),
         )
         heard, name = {}, ""
         for audio, words in _RESULT.findall(done.out):
@@ -30,7 +30,7 @@ class Julius(System):
             heard[name] = words
         return scored(done.figures, speech, heard)
 
-    def _models(self) -> Path:
+    def models(self) -> Path:
         folder = self.folder
         if (folder / "words.dic").exists():
             return folder
