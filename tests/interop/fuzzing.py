@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path[:0] = [str(Path(__file__).parents[1] / name) for name in ("", "lm")]
+sys.path.extend(str(Path(__file__).parents[1] / name) for name in ("", "lm"))
 
 from capped import PIECES, SECONDS, WORDS, cap_memory, damaged_text
 from htk_samples import JCONF, MLF, MODEL, SLF
@@ -80,7 +80,9 @@ def fuzz(folder, rounds):
                 use(path)
                 outcomes[name]["read"] += 1
             except EscutaError as error:
-                assert str(error).startswith(str(folder)) and len(str(error)) < 2000, error
+                assert str(error).startswith(str(folder)) and len(str(error)) < 2000, str(error)[
+                    :300
+                ]
                 outcomes[name]["refused"] += 1
         path.write_bytes(data)
     signal.alarm(0)

@@ -147,5 +147,6 @@ def test_features_are_hcopys(corpora, libri):
 
 
 def test_htks_model_recognises_raw_audio(corpora, libri):
-    speech = Corpus(escuta.read_corpus(corpora / "libri/dev").by_speaker()["672"])
+    dev = escuta.read_corpus(corpora / "libri/dev").utterances
+    speech = Corpus([utterance for utterance in dev if utterance.speaker == "672"])
     assert escuta.Recognizer(libri).evaluate(speech, jobs=1).wer < 28

@@ -80,7 +80,7 @@ def test_unsupported_options_are_named(julius):
     assert (result.status, "ignored: -lv, -cmalpha" in result.err) == (0, True)
     for flags in (["-d", "lm.bingram"], ["-input", "adinnet"], ["-module"], ["-output", "0"]):
         result = julius(*flags)
-        assert result.status == 1
+        assert result.status == 2
         assert f"the command line: {flags[0]} " in result.err
 
 
@@ -92,7 +92,8 @@ def test_grammars(julius, write, flags):
     for name, text in (files | {"made.dfa": DFA, "made.dict": DICT}).items():
         write(name, text)
     out = julius("-filelist", "list", *flags).out
-    assert "sentence1: <s> sol mesa </s>\nwseq1: 2 0 1 3\n" in out
+    names = "<s> 0 1 </s>" if "source" in flags else "2 0 1 3"
+    assert f"sentence1: <s> sol mesa </s>\nwseq1: {names}\n" in out
 
 
 def test_standard_input_and_microphone(julius, monkeypatch):

@@ -22,6 +22,7 @@ MAX_CONTEXT_PHONES = 300
 _MAX_CELLS = 150_000_000  # states of context-dependent phones, times pairs of contexts
 SILENCES = ("sil", "SIL", "silB", "pau", "h#", "<sil>", "silence")
 _SHORT_PAUSES = ("sp", "SP")
+_LONGEST_NAME = 64
 _SKIP = 0.5  # of a short pause that HTK's files give no way past
 
 Variants = dict[tuple[str, str], Hmm]  # of one phone, by left and right context
@@ -47,8 +48,8 @@ def phone_set(
     variants: dict[str, Variants] = {}
     for name, hmm in logical.items():
         left, phone, right = InContext.parse(name)
-        if phone.split() != [phone]:
-            raise EscutaError(f"{hmm.place}: {name!r} cannot be the name of a phone")
+        if phone.split() != [phone] or len(phone) > _LONGEST_NAME:
+            raise EscutaError(f"{hmm.place}: {name[:80]!r} cannot be the name of a phone")
         variants.setdefault(phone, {})[left, right] = hmm
     if not (silence := _chosen(pauses and pauses[0], SILENCES, variants)):
         raise EscutaError(
@@ -93,7 +94,7 @@ def phone_set(
 
 def _chosen(given: str | None, usual: Sequence[str], known: Mapping[str, Variants]) -> str | None:
     if given and given not in known:
-        raise EscutaError(f"no model is named {given!r}; there are {some(sorted(known), 60)}")
+        raise EscutaError(f"no model is named {given[:80]!r}; there are {some(sorted(known), 60)}")
     return given or next((name for name in usual if name in known), None)
 
 

@@ -135,8 +135,8 @@ def read_lexicon(
         if allowed and not allowed.issuperset(spoken):
             phone = next(phone for phone in spoken if phone not in allowed)
             raise EscutaError(
-                f"{path}:{number}: the word {word!r} has the phone {phone!r}, which the model "
-                f"lacks; its phones are {' '.join(sorted(allowed))}"
+                f"{path}:{number}: the word {word[:50]!r} has the phone {phone[:50]!r}, which the "
+                f"model lacks; its phones are {' '.join(sorted(allowed))}"
             )
         if spoken:  # a word that is only a pause needs no entry
             lexicon.add(word, tuple(spoken), chance, output)
