@@ -101,7 +101,7 @@ def test_training_is_the_same_though_a_worker_dies(processes, every_stage, monke
     monkeypatch.setattr(_Cluster, "_first_result", with_calls_under_way)
     options = {"lexicon": "lexicon.txt", "until": "sat"}
     here = escuta.train("test", **options)
-    there = escuta.train("test", cluster=cluster, progress=note, **options)
+    there = escuta.train("test", cluster=cluster, memory_mb=0.3, progress=note, **options)
     assert "has gone" in caplog.text
     assert there.unadapted
     assert digest(there) == digest(here)

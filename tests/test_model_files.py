@@ -46,6 +46,20 @@ def test_a_damaged_header_is_refused_or_harmless(toy, tmp_path):
     assert refused > 100
 
 
+@pytest.mark.parametrize("name", ["acoustic.bin", "lm.bin", "g2p.bin", "lexicon.txt"])
+def test_a_truncated_or_altered_file_is_named(toy, tmp_path, name):
+    path = shutil.copytree(toy / "model", tmp_path / "m") / name
+    data = path.read_bytes()
+    faults = {"truncated": data[:-3]}
+    if path.suffix == ".bin":
+        faults["checksum"] = data[:-9] + bytes([data[-9] ^ 1]) + data[-8:]
+    for cause, damaged in faults.items():
+        path.unlink()
+        path.write_bytes(damaged)
+        with pytest.raises(escuta.EscutaError, match=f"{name}: .*{cause}"):
+            escuta.Model.load(path.parent)
+
+
 def test_a_compact_model_is_smaller_and_hears_the_same(toy, tmp_path):
     escuta.Model.load(toy / "model").save(tmp_path / "m", compact=True)
     sizes = [(folder / "acoustic.bin").stat().st_size for folder in (tmp_path / "m", toy / "model")]

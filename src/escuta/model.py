@@ -184,6 +184,7 @@ def _write(model: Model, folder: Path, compact: bool) -> None:
         "features": dataclasses.asdict(model.features),
         "g2p": guesser and {"method": guesser.method, "reliable": guesser.reliable},
         "hears_noise": model.hears_noise,
+        "lexicon_bytes": (folder / "lexicon.txt").stat().st_size,
         "training": model.training,
     }
     write_text(folder / _MANIFEST, json.dumps(manifest, indent=2, ensure_ascii=False) + "\n")
@@ -196,6 +197,7 @@ def _read(folder: Path) -> Model:
             f"{folder}: its format is {manifest['format']}, and this release reads "
             f"{FORMAT_VERSION}; upgrade Escuta"
         )
+    _check_lexicon(folder / "lexicon.txt", manifest.get("lexicon_bytes", 0))
     notes, arrays = read_arrays(folder / "acoustic.bin", _ACOUSTIC)
     acoustic = storage.read_acoustic(tuple(map(str, notes["phones"])), arrays)
     settings = read_toml(folder / "decoder.toml")
@@ -226,6 +228,12 @@ def _read(folder: Path) -> Model:
     )
     _check_sizes(model)
     return model
+
+
+def _check_lexicon(path: Path, written: int) -> None:
+    """It may be edited, so it has no checksum."""
+    if path.stat().st_size < written and not path.read_bytes().endswith(b"\n"):
+        raise EscutaError(f"{path}: the file is truncated; if you edited it, end its last line")
 
 
 def _read_guesser(folder: Path, method: Method, reliable: bool) -> Guesser:

@@ -13,6 +13,7 @@ FRAMES_AN_HOUR = 360_000
 LDA_FRAMES = FRAMES_AN_HOUR // 12  # the least for each stage
 SAT_FRAMES = FRAMES_AN_HOUR // 4
 NETWORK_FRAMES = FRAMES_AN_HOUR
+_MOST_HOURS = 80  # past which the model does not grow, or the statistics of a pass would too
 _VARIED_TRIPHONES = 2500  # the perplexity of the triphones in ordinary sentences, at least
 _REPEATS = 10  # of one sentence, before other sentences get their turn
 
@@ -23,7 +24,7 @@ def frames_in(examples: Sequence[Example]) -> int:
 
 def model_size(examples: Sequence[Example]) -> tuple[int, int]:
     """Tied states and Gaussians. Speech that repeats a few words supports fewer of both."""
-    hours = frames_in(examples) / FRAMES_AN_HOUR
+    hours = min(frames_in(examples) / FRAMES_AN_HOUR, _MOST_HOURS)
     triphones = Counter[tuple[int, ...]]()
     for example in examples:
         phones = [phone for word in example.words for phone in word[0]]
