@@ -21,7 +21,7 @@ from escuta.features.htk_file import (
     write_parameters,
 )
 from escuta.options import FeatureOptions
-from escuta.transcript import Transcript, Word, formats
+from escuta.transcript import Link, Transcript, Word, formats
 from escuta.transcript.listings import read_transcripts
 from escuta.transcript.slf import read_slf
 
@@ -114,6 +114,13 @@ def test_the_base_of_a_networks_scores(write):
     arcs = read_slf(write("a.slf", SLF.replace("VERSION=1.0", "base=10"))).arcs
     assert arcs[2][:3] == (1, 3, "mesa")
     assert arcs[2].log_prob == pytest.approx(math.log(0.1))
+
+
+def test_the_links_into_a_node_have_one_word(write):
+    links = tuple(Link(0, 1, word, 0.0, 1.0, -1.0, 0.5) for word in ("sol", "mel"))
+    text = "".join(formats.slf(Transcript((), 1.0, lattice=links)))
+    arcs = [arc[:3] for arc in read_slf(write("a.slf", text)).arcs]
+    assert arcs[:4] == [(0, 2, "sol"), (2, 1, ""), (0, 3, "mel"), (3, 1, "")]
 
 
 def test_our_lattices_are_read(toy, run, tmp_path):

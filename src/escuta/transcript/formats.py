@@ -2,10 +2,11 @@
 
 import html
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from escuta.transcript.htk_names import htk_string, quoted
-from escuta.transcript.results import Transcript, Word
+from escuta.transcript.results import Link, Transcript, Word
 
 LINE_LETTERS = 42
 CUE_SECONDS = 6.0
@@ -76,7 +77,7 @@ def _clock(seconds: float, point: str) -> str:
 
 def slf(transcript: Transcript) -> Iterator[str]:
     """HTK's lattice format. `a` has the whole score, in natural logs."""
-    links = transcript.lattice
+    links = _one_word_a_node(transcript.lattice)
     times = {0: 0.0} | {link.target: link.end for link in links}
     yield f"VERSION=1.0\nN={len(times)} L={len(links)}\n"
     yield from (f"I={node} t={time:.2f}\n" for node, time in sorted(times.items()))
@@ -84,6 +85,20 @@ def slf(transcript: Transcript) -> Iterator[str]:
         word, score = htk_string(link.text) or "!NULL", link.score * math.log(10)
         yield f"J={k} S={link.source} E={link.target} W={word} "
         yield f"a={score:.2f} p={link.posterior:.4g}\n"
+
+
+def _one_word_a_node(lattice: Sequence[Link]) -> list[Link]:
+    """HTK needs the links into a node to agree, so a word among others gets a node of its own."""
+    spare = 1 + max((link.target for link in lattice), default=0)
+    shared = Counter(target for target, _ in {(link.target, link.text) for link in lattice})
+    links = []
+    for link in lattice:
+        if link.text and shared[link.target] > 1:
+            links.append(link._replace(target=spare))
+            link = link._replace(source=spare, text="", start=link.end, score=0.0)
+            spare += 1
+        links.append(link)
+    return links
 
 
 def mlf(transcripts: Iterable[tuple[str, Transcript]]) -> Iterator[str]:
