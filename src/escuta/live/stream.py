@@ -78,11 +78,6 @@ class Stream:
         with one_blas_thread:
             return [update for hop in self._hops.feed(chunk) for update in self._take(hop)]
 
-    @property
-    def speaking(self) -> bool:
-        """Whether an utterance is under way."""
-        return self._speaking
-
     def flush(self) -> list[Update]:
         """End the utterance now, as when a push-to-talk key is let go."""
         return self._close(last=False)
