@@ -51,7 +51,7 @@ def part_of_an4() -> Path:
 def tenfold() -> None:
     """Each copy has its own speed, and so its own pitch, and counts as other speakers."""
     options = ["--lexicon", LIBRI / "lexicon.txt", "--lm", LIBRI / "trigram.arpa", "--json"]
-    options += ["--until", "sat", "--states", 1957, "--gaussians", 19222, "--jobs", 1]
+    options += ["--no-network", "--states", 1957, "--gaussians", 19222, "--jobs", 1]
 
     def measure(name: str, corpus: Path) -> float:
         figures, out, _ = run(*ESCUTA, "train", corpus, "-o", FOLDER / name, *options)
