@@ -1,6 +1,6 @@
 """The figures on large jobs: python benchmarks/scale.py FOLDER EXPERIMENT...
 
-`tenfold` needs 11 GB in FOLDER while it runs; `kills` and `cluster` use a part of an4.
+`tenfold` needs 11 GB in FOLDER while it runs; the others use a part of an4.
 """
 
 import json
@@ -99,6 +99,8 @@ def search_files(folder: Path) -> object:
 
 
 def killed_runs(command: list, outcome: Callable[[Path], object]) -> None:
+    """SIGKILL at a random moment, then the same command again."""
+    header("Command", "Kills", "With work saved", "Same result")
     rng, output, same, saved = random.Random(0), FOLDER / "killed", 0, 0
     began = time.monotonic()
     expected = outcome(finished([*command, "--jobs", 1], output))
@@ -119,14 +121,16 @@ def killed_runs(command: list, outcome: Callable[[Path], object]) -> None:
     row(command[0], kills, saved, same)
 
 
-def kills() -> None:
-    """SIGKILL at a random moment, then the same command again."""
-    model = finished(training_command(), FOLDER / "small")
-    tuning = ["tune", part_of_an4(), "-m", model, "--candidates", 40]
-    tuning += ["--sample-minutes", 0.8, "--held-out-minutes", 0.2]
-    prices = finished(tuning, FOLDER / "calibrated") / "calibration.json"
-    header("Command", "Kills", "With work saved", "Same result")
+def killed_training() -> None:
     killed_runs(training_command(), model_files)
+
+
+def killed_tuning() -> None:
+    if not (model := FOLDER / "small").exists():
+        finished(training_command(), model)
+    tuning = ["tune", part_of_an4(), "-m", model, "--candidates", 34]
+    tuning += ["--sample-minutes", 0.3, "--held-out-minutes", 0.1]
+    prices = finished(tuning, FOLDER / "calibrated") / "calibration.json"
     killed_runs([*tuning, "--calibration", prices], search_files)
 
 
@@ -156,7 +160,7 @@ def trained(name: str, **options: object) -> Path:
     return FOLDER / name
 
 
-EXPERIMENTS = {"tenfold": tenfold, "kills": kills, "cluster": cluster}
+EXPERIMENTS = {each.__name__: each for each in (tenfold, killed_training, killed_tuning, cluster)}
 
 if __name__ == "__main__":
     FOLDER.mkdir(parents=True, exist_ok=True)
