@@ -204,7 +204,9 @@ def _recombine(search: Search, count: int) -> None:
 
 @inlined
 def _word_floor(search: Search) -> float:
-    return -np.inf if search.status[0].closing else -search.limits.word_beam
+    """A word end outside the states' own beam would lead nowhere, and only swell the trellis."""
+    status = search.status[0]
+    return -np.inf if status.closing else -min(search.limits.word_beam, status.width)
 
 
 @inlined
