@@ -15,7 +15,7 @@ import escuta
 from escuta import lm
 from escuta.lexicon import Guesser, JointSequence, Lexicon
 
-WORDS, NGRAMS, G2P_NGRAMS = 45_000, 1_100_000, 250_000
+WORDS, NGRAMS, G2P_NGRAMS = 45_000, 1_000_000, 250_000
 
 
 def main(libri: Path, output: Path, rooms: bool) -> None:
