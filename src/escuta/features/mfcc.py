@@ -42,9 +42,10 @@ def cepstra(samples: np.ndarray, options: FeatureOptions) -> Cepstra:
         span = slice(start, start + _BLOCK_FRAMES)
         rest, windowed = samples[start * options.shift :], block[: len(energy[span])]
         _window(rest, options.shift, analysis, windowed, swing[span], energy[span])
-        _filter(np.fft.rfft(windowed).view(np.float32), analysis, bands[span])
+        # Unscaled, NumPy would work in doubles. The window makes up for the division by `size`.
+        _filter(np.fft.rfft(windowed, norm="forward").view(np.float32), analysis, bands[span])
         if options.energy == "windowed":
-            energy[span] = np.square(windowed).sum(axis=1)
+            energy[span] = np.square(windowed).sum(axis=1) / size**2
     level = np.where(swing > 0, decibels_a_nat(options) * np.log(bands.sum(axis=1)), f32(-np.inf))
     if options.like_htk:
         bands.clip(1, out=bands)
@@ -91,7 +92,7 @@ def _analysis(options: FeatureOptions) -> _Analysis:
     lifter = 1 + length / 2 * np.sin(np.pi * lifted / max(length, 1))
     taper = np.hamming if options.hamming else np.ones
     return _Analysis(
-        window=(taper(options.window) * _FULL_SCALE).astype(np.float32),
+        window=(taper(options.window) * _FULL_SCALE * _fft_size(options)).astype(np.float32),
         first_bin=(triangles > 0).argmax(axis=1),
         offsets=np.cumsum([0, *(triangles > 0).sum(axis=1)]),
         weights=triangles[triangles > 0].astype(np.float32),
