@@ -85,7 +85,7 @@ def fuzz(folder, rounds):
     kinds = {
         "arpa": (arpa, damaged_text, use_model),
         "gz": (gzip.compress(arpa, mtime=0), damaged_text, use_model),
-        "bin": (binary, damaged_binary, use_model),
+        "bin": (binary[:-4], damaged_binary, use_model),  # less the checksum, which would catch all
         "dic": (LEXICON, damaged_text, use_lexicon),
     }
     cap_memory()
