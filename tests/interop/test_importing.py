@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from htk_samples import BACKWARD, HMMDEFS, MACROS, MODEL, ONE, TWO, hmm
+import soundfile
+from htk_samples import BACKWARD, HMMDEFS, MACROS, MODEL, ONE, SKIPS, TWO, hmm
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -150,3 +151,14 @@ def test_htks_model_recognises_raw_audio(corpora, libri):
     dev = escuta.read_corpus(corpora / "libri/dev").utterances
     speech = Corpus([utterance for utterance in dev if utterance.speaker == "672"])
     assert escuta.Recognizer(libri).evaluate(speech, jobs=1).wer < 28
+
+
+def test_a_model_with_long_phones_is_adapted(imported, write, tmp_path):
+    longer = HMMDEFS.replace(hmm("c", [8], ONE), hmm("c", [6, 7, 8, 9], SKIPS))
+    model, rng = imported({"hmmdefs": longer}), np.random.default_rng(0)
+    for name in "xy":
+        noise = rng.normal(size=32000) * np.geomspace(1e-3, 0.1, 32000)
+        soundfile.write(write(f"speech/{name}.txt", "ab c").with_suffix(".wav"), noise, 16000)
+    before, after = model.acoustic, escuta.adapt(model, tmp_path / "speech").acoustic
+    assert np.array_equal(after.transitions, before.transitions)
+    assert not np.allclose(after.mixtures.means, before.mixtures.means)

@@ -143,7 +143,7 @@ class Shard:
 
     def _searched(self) -> tuple[Alignment, Labels]:
         model, find = self.search.model, _soft if self.search.soft else _hard
-        result = Alignment(TransitionCounts.zeros(len(model.phones)))
+        result = Alignment(TransitionCounts.zeros(len(model.phones), model.lengths.max()))
         none = np.empty(0, np.int32)
         entries, contexts, edges = [(none, none, none, np.empty(0, np.float32))], [], 0
         spoken = (

@@ -24,8 +24,9 @@ class TransitionCounts:
     skips: float = 0.0  # of the short pause
 
     @classmethod
-    def zeros(cls, phones: int) -> "TransitionCounts":
-        return cls(np.zeros((phones, STATES)), np.zeros((phones, STATES)))
+    def zeros(cls, phones: int, states: int = STATES) -> "TransitionCounts":
+        """`states` are those of the longest phone; an imported model may have any number."""
+        return cls(np.zeros((phones, states)), np.zeros((phones, states)))
 
     def __iadd__(self, other: "TransitionCounts") -> "TransitionCounts":
         self.loops += other.loops
@@ -42,7 +43,8 @@ class TransitionCounts:
     ) -> None:
         """Add `counts` for the moves between the nodes `arcs[0]` and `arcs[1]`."""
         (source, target), edge = arcs, aligner.states.edge
-        place = transcript.phones.phone[edge[source]] * STATES + aligner.states.depth[source]
+        phone, depth = transcript.phones.phone[edge[source]], aligner.states.depth[source]
+        place = np.ravel_multi_index((phone, depth), self.moves.shape)
         for total, weights in ((self.moves, counts), (self.loops, counts * (source == target))):
             total += np.bincount(place, weights, total.size).reshape(total.shape)
         before, after = transcript.word[edge[source]], transcript.word[edge[target]]
@@ -51,14 +53,14 @@ class TransitionCounts:
     def estimate(self) -> np.ndarray:
         """Transition matrices; with no counts, those of the flat start."""
         loop = (self.loops + _PRIOR_FRAMES * _PRIOR_LOOP) / (self.moves + _PRIOR_FRAMES)
-        matrices = np.zeros((len(loop), STATES + 2, STATES + 2))
-        states = np.arange(1, STATES + 1)
+        phones, length = loop.shape
+        matrices, states = np.zeros((phones, length + 2, length + 2)), np.arange(1, length + 1)
         matrices[:, 0, 1] = 1
         matrices[:, states, states], matrices[:, states, states + 1] = loop, 1 - loop
         entries = self.moves[SP, 0] - self.loops[SP, 0]
         skip = (self.skips + _PRIOR_FRAMES / 2) / (self.skips + entries + _PRIOR_FRAMES)
         matrices[SP, 0, 1:3], matrices[SP, 2:] = (1 - skip, skip), 0
-        matrices[SIL, 1:STATES, -1] = _PAUSE_CUT_SHORT
+        matrices[SIL, 1:length, -1] = _PAUSE_CUT_SHORT
         return matrices
 
 
