@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import escuta
+from escuta.alignment import tolerant
 from escuta.audio import read_audio
 from escuta.corpus import Corpus
 from escuta.transcript.textgrid import read_tiers
@@ -75,3 +76,17 @@ def test_word_boundaries_agree_with_the_reference(corpora, run, tmp_path):
         apart += [np.abs(np.subtract(a[1:], b[1:])) for a, b in zip(ours, theirs, strict=True)]
     assert np.mean(apart) <= 0.02
     assert np.mean(np.array(apart) <= 0.05) >= 0.93
+
+
+def test_mending_locally_is_like_searching_the_whole_again(corpora, english, monkeypatch):
+    def words():
+        return {word[:3] for path, text in damaged for word in english.align(path, text).words}
+
+    damaged = []
+    for k, utterance in enumerate(escuta.read_corpus(corpora / "libri/dev").utterances[::10]):
+        said = utterance.text.split()
+        said[len(said) // 2 : len(said) // 2 + k % 2] = ["with"] * (k % 3 == 0)
+        damaged.append((utterance.audio, " ".join(said)))
+    local = words()
+    monkeypatch.setattr(tolerant, "_FAR_REACHING", 0)
+    assert len(local & words()) > 0.98 * len(local)

@@ -107,7 +107,7 @@ class ForcedAligner:
             prepared = adapted(self.model, label, stretches, self._passes, jobs)
             for piece, frames in ordered_map(lambda p: (p.recording, align(p)), prepared, jobs):
                 name, seconds = piece.utterance.id, self.model.features.seconds
-                times = [round(seconds(piece.offset + k), 4) for k in range(len(frames.word) + 1)]
+                times = seconds(piece.offset + np.arange(len(frames.word) + 1)).round(4).tolist()
                 if piece.last:
                     times[-1] = round(self._start(piece) + piece.seconds, 6)
                 scripts[name].record(

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from escuta.errors import EscutaError
 from escuta.settings import Settings, option
@@ -63,11 +63,10 @@ class FeatureOptions(Settings):
     def shift(self) -> int:
         return round(self.sample_rate * self.shift_ms / 1000)
 
-    def seconds(self, boundary: int) -> float:
+    def seconds(self, boundary: Any) -> Any:
         """The time of the boundary before a frame: midway between its centre and the last one's."""
-        if boundary == 0:
-            return 0.0
-        return (boundary * self.shift + (self.window - self.shift) / 2) / self.sample_rate
+        lead = (self.window - self.shift) / 2 * (boundary > 0)  # which may be an array
+        return (boundary * self.shift + lead) / self.sample_rate
 
 
 @dataclass(frozen=True)

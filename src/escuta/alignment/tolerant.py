@@ -23,6 +23,10 @@ _SPOTTING_BEAM = 100.0
 # Words that match by chance must not end the path that waits, so a small search has no beam.
 _TOLERANT_BEAM, _UNPRUNED_CELLS = 2000.0, 4_000_000
 _FRAMES_A_PHONE = 4, 16  # between these, words are taken to be those of the speech in their place
+# What a stretch may lose against speech in general before a detour could pay, and before the words
+# around it may have been pushed out of place too.
+_SUSPECT, _FAR_REACHING = -0.7 * ENTER_LOST, -5 * ENTER_LOST
+_MARGIN_WORDS = 2
 
 
 class Frames(NamedTuple):
@@ -33,6 +37,10 @@ class Frames(NamedTuple):
     segment: np.ndarray  # changes wherever a phone starts
     state: np.ndarray  # past the model's own for speech in general
     gain: np.ndarray  # its log-likelihood over that of speech in general
+
+    @property
+    def phone_starts(self) -> np.ndarray:
+        return np.r_[True, np.diff(self.segment) != 0]
 
 
 def general_speech(model: AcousticModel) -> Mixtures:
@@ -58,6 +66,7 @@ class TolerantAligner:
     def __init__(self, model: AcousticModel, knows_noise: bool) -> None:
         """Unless the model `knows_noise`, noise and unknown words sound like speech in general."""
         self.model, self._background = model, general_speech(model)
+        self._in_order = Detours(len(model.phones), in_order=True)
         # The background joins the model as one more phone, of one state.
         mixtures, loop = model.mixtures, np.zeros_like(model.transitions[:1])
         loop[0, 0, 1], loop[0, 1, 1:3] = 1.0, (0.9, 0.1)
@@ -78,13 +87,10 @@ class TolerantAligner:
         )
 
     def align(self, words: Sequence[Sequence[Phones]], features: np.ndarray) -> Frames:
-        """Always answers. The plain alignment, far quicker, stands unless it fits badly."""
+        """Always answers. The plain alignment, far quicker, stands where it fits well."""
         plain = self._search(words, features, None)
-        if plain is not None:
-            fallen = np.cumsum(np.r_[0, plain.gain])
-            if (np.maximum.accumulate(fallen) - fallen).max() < -0.7 * ENTER_LOST:
-                return plain
-        frames = self._search(words, features, Detours(len(self.model.phones), in_order=True))
+        frames = plain and self._mended(words, features, plain)
+        frames = frames or self._search(words, features, self._in_order)
         none = np.zeros(len(features), np.int32)
         return (
             self._fill_in(words, features, frames)
@@ -96,6 +102,34 @@ class TolerantAligner:
         """Each frame's word, where runs of the words may come in any order, or not at all."""
         frames = self._search(words, features, Detours(len(self.model.phones), in_order=False))
         return frames.word if frames else np.full(len(features), LOST)
+
+    def _mended(
+        self, words: Sequence[Sequence[Phones]], features: np.ndarray, frames: Frames
+    ) -> Frames | None:
+        """Search again, with detours, around each bad fit. None if the trouble is not local."""
+        total = np.cumsum(frames.gain)
+        fallen = np.maximum.accumulate(total.clip(0)) - total
+        if fallen.max() < _SUSPECT:
+            return frames
+        if fallen.max() > _FAR_REACHING or not words:
+            return None
+        starts = frames.phone_starts
+        for low, high in _suspect_words(fallen, frames, len(words)):
+            begun = np.maximum.accumulate(frames.word)
+            first = np.flatnonzero(np.r_[True, frames.word == low - 1])[-1] if low else 0
+            span = slice(first, np.searchsorted(begun, high))
+            if not (new := self._search(words[low:high], features[span], self._in_order)):
+                return None
+            new.word[new.word >= 0] += low
+            # The two paths may be joined where they meet, in the words at each end.
+            met = (new.word == frames.word[span]) & (new.state == frames.state[span])
+            left, right = (np.flatnonzero(met & (new.word == k)) + 1 for k in (low, high - 1))
+            if (low and not len(left)) or (high < len(words) and not len(right)):
+                return None
+            inner = slice(left[-1] if low else 0, right[0] if high < len(words) else None)
+            for whole, part in zip((*frames, starts), (*new, new.phone_starts), strict=True):
+                whole[span][inner] = part[inner]
+        return frames._replace(segment=np.cumsum(starts))
 
     def _search(
         self, words: Sequence[Sequence[Phones]], features: np.ndarray, detours: Detours | None
@@ -149,3 +183,17 @@ class TolerantAligner:
                     ):
                         whole[gap] = part
         return frames
+
+
+def _suspect_words(fallen: np.ndarray, frames: Frames, words: int) -> list[list[int]]:
+    """Ranges of words around each fall of the summed gain, from its start to its deepest."""
+    suspect, begun = np.zeros(words, bool), np.maximum.accumulate(frames.word)
+    for start, end in _runs(fallen > 0):
+        if fallen[deepest := start + fallen[start:end].argmax()] >= _SUSPECT:
+            low, high = begun[start] - _MARGIN_WORDS, begun[deepest] + _MARGIN_WORDS + 1
+            suspect[max(low, 0) : high] = True
+    return _runs(suspect)
+
+
+def _runs(marked: np.ndarray) -> list[list[int]]:
+    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2).tolist()
