@@ -90,9 +90,12 @@ def paper(recognizer: escuta.Recognizer, folder: Path) -> None:
     """The paper's algorithm and space, against its manual settings."""
     exactly = {"strategy": "genetic", "space": "paper", "alpha": "auto", "sample_minutes": 5}
     result = escuta.tune(recognizer, LIBRI / "dev", output=folder / "paper", **exactly)
-    print(f"α = {result.objective.alpha:.0f}", result.choice.tuned.trial.settings)
+    # Trial 0 is the model's own settings, which the algorithm never sees.
+    fittest = max(result.trials[1:], key=result.objective.fitness).settings
+    genes = {gene.name: fittest[gene.name] for gene in PAPER.genes}
+    print(f"α = {result.objective.alpha:.0f}", genes)
     header("Settings", "Test AWR %", "RTF")
-    on_test("genetic", recognizer, result.choice.tuned.trial.settings)
+    on_test("genetic", recognizer, fittest)
     on_test("manual", recognizer, MANUAL)
     on_test("Escuta's defaults", recognizer, {})
 
