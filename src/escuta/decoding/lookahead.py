@@ -57,23 +57,39 @@ def label_sets(
     states: StateGraph, edge_ranges: np.ndarray, labels: int
 ) -> tuple[np.ndarray, LabelSets]:
     """The set that each emitting node reaches through its edges, and the distinct sets."""
-    edge, depth = np.nonzero(states.edge_nodes >= 0)
-    node, (low, high) = states.edge_nodes[edge, depth].astype(np.int64), edge_ranges[edge].T
-    order = np.argsort(node * (labels + 1) + low, kind="stable")
-    node, low, high = node[order], low[order], high[order]
-    # Join the ranges of a node that touch or overlap.
-    reached = np.maximum.accumulate(node * (labels + 1) + high) - node * (labels + 1)
-    opens = np.flatnonzero(np.r_[True, (node[1:] != node[:-1]) | (low[1:] > reached[:-1])])
-    node, low, high = node[opens], low[opens], reached[np.r_[opens[1:], len(node)] - 1]
+    starts, ranges = _node_ranges(states.edge_nodes, edge_ranges)
     # Equal sets have equal sums of random marks at the bounds of their ranges.
     marks = np.random.default_rng(0).integers(2**64, size=labels + 1, dtype=np.uint64)
-    starts = np.searchsorted(node, np.arange(node[-1] + 2))
-    sums = np.add.reduceat(marks[high] - marks[low], starts[:-1])
+    sums = np.add.reduceat(marks[ranges[:, 1]] - marks[ranges[:, 0]], starts[:-1])
     _, example, reach = np.unique(sums, return_index=True, return_inverse=True)
     sizes = np.diff(starts)[example]
     first = np.r_[0, np.cumsum(sizes)]
     rows = np.repeat(starts[example] - first[:-1], sizes) + np.arange(first[-1])
-    return reach, LabelSets(first.astype(np.int32), np.c_[low[rows], high[rows]].astype(np.int32))
+    return reach.astype(np.int32), LabelSets(first.astype(np.int32), ranges[rows])
+
+
+def _node_ranges(edge_nodes: np.ndarray, edge_ranges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each node's ranges start, and the ranges, joined where they touch or overlap."""
+    used = edge_nodes >= 0
+    node, ranges = edge_nodes[used], np.repeat(edge_ranges, used.sum(axis=1), axis=0)
+    order = np.lexsort((ranges[:, 0], node))
+    ranges, starts = ranges[order], np.r_[0, np.cumsum(np.bincount(node))]
+    return starts, ranges[: _join(starts, ranges)]
+
+
+@kernel
+def _join(starts: np.ndarray, ranges: np.ndarray) -> int:
+    size = k = 0
+    for node in range(len(starts) - 1):
+        starts[node] = size
+        while k < starts[node + 1]:
+            low, high, k = ranges[k, 0], ranges[k, 1], k + 1
+            if size > starts[node] and low <= ranges[size - 1, 1]:
+                ranges[size - 1, 1] = max(ranges[size - 1, 1], high)
+            else:
+                ranges[size, 0], ranges[size, 1], size = low, high, size + 1
+    starts[-1] = size
+    return size
 
 
 def successors(lm: Automaton, labels: Labels) -> Successors:
@@ -83,7 +99,8 @@ def successors(lm: Automaton, labels: Labels) -> Successors:
     first, keys = _label_arcs(lm, first_of_word, by_word, labels.log_prob)
     for state in np.flatnonzero(np.diff(first) > _SMALL).tolist():
         keys[first[state] : first[state + 1]].sort()
-    label, log_prob = (keys >> 32).astype(np.int32), keys.astype(np.uint32).view(np.float32)
+    log_prob = keys.astype(np.uint32).view(np.float32)
+    label = np.right_shift(keys, 32, out=keys).astype(np.int32)
     run_best = np.maximum.reduceat(log_prob, np.arange(0, len(label), _RUN))
     return Successors(first, label, log_prob, run_best)
 

@@ -103,13 +103,12 @@ def build_network(
     states = expand(
         phone_graph(edges, np.zeros(len(edges)), kept), columns, acoustic.topology, True
     )
-    reach, sets = label_sets(states, np.concatenate(sketch.ranges)[edges[:, 1]], labels.end + 1)
+    edge_ranges = np.concatenate(sketch.ranges)[edges[:, 1]]
+    del sketch, edges, contexts, columns  # what follows sets the peak of a job's memory
+    following = followers(states, exit_roots, len(roots))
+    reach, sets = label_sets(states, edge_ranges, labels.end + 1)
     arcs = _arc_table(states, reach, exit_labels, exit_roots)
-    root_first = states.first[-len(roots) - 1 :].copy()
-    most_arcs, following = (
-        int(np.diff(states.first).max()),
-        followers(states, exit_roots, len(roots)),
-    )
+    root_first, most_arcs = states.first[-len(roots) - 1 :].copy(), int(np.diff(states.first).max())
     return Network(arcs, root_first, roots, sets, most_arcs, following), pseudo
 
 
