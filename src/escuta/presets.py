@@ -24,9 +24,10 @@ def with_preset(
         "word_beam": options.word_beam * width,
         "max_active": math.ceil(options.max_active * count),
     }
-    return options.updated(beams | (shortcuts(options) if preset == "fast" else {}))
+    return (with_shortcuts(options) if preset == "fast" else options).updated(beams)
 
 
-def shortcuts(options: DecoderOptions) -> dict[str, float]:
+def with_shortcuts(options: DecoderOptions) -> DecoderOptions:
     """What `fast` saves besides the search: most of adaptation, and the Gaussians if it can."""
-    return {"adapt_passes": min(options.adapt_passes, 1), "adapt_seconds": 30, "network_share": 1}
+    passes = min(options.adapt_passes, 1)
+    return options.updated({"adapt_passes": passes, "adapt_seconds": 30, "network_share": 1})

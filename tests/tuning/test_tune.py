@@ -31,6 +31,7 @@ def test_poor_settings_are_mended(toy, first):
     assert tuned.options == first.best
     assert tuned.evaluate(toy / "test").wer < 10
     assert first.choice.fast.trial.rtf <= first.choice.accurate.trial.rtf
+    assert [first.presets[name]["adapt_seconds"] for name in ("fast", "default")] == [30, 0]
 
 
 @pytest.mark.parametrize("changes", [{"jobs": 1}, {"jobs": 3, "cache_mb": 0}])

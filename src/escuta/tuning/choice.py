@@ -1,7 +1,7 @@
 """Picking settings from the front, and checking them on speech that the search never saw."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from escuta.errors import log
@@ -62,12 +62,12 @@ def as_accurate(errors: list[int], other: list[int]) -> bool:
 def choose(search: Search, by_fitness: bool) -> Choice:
     """Tuned means the fastest that is as accurate as the fittest, or as the most accurate."""
     trials, engine, objective = search.trials, search.engine, search.objective
-    timed: dict[int, Finalist] = {}
+    timed: dict[str, Finalist] = {}
 
     def finalist(trial: Trial) -> Finalist:
-        if trial.number not in timed:
-            timed[trial.number] = Finalist(trial, *engine.held_out(trial.settings))
-        return timed[trial.number]
+        if (key := repr(trial.settings)) not in timed:
+            timed[key] = Finalist(trial, *engine.held_out(trial.settings))
+        return timed[key]
 
     # A limit on time needs every trial, since the ladder may have no rung near it.
     limit = objective.max_rtf
@@ -99,4 +99,5 @@ def choose(search: Search, by_fitness: bool) -> Choice:
     # Fast is never slower than what is recommended, nor accurate less accurate.
     recommended = (tuned if improved else start).trial
     fast = min(fittest, recommended, key=lambda trial: trial.rtf)
+    fast = replace(fast, settings=engine.hastened(fast.settings))
     return Choice(start, tuned, finalist(fast), finalist(whole[-1]), improved)

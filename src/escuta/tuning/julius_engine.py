@@ -90,6 +90,9 @@ class JuliusEngine:
 
         return ordered_map(attempt, candidates, self._jobs)
 
+    def hastened(self, settings: Values) -> Values:
+        return settings
+
     def held_out(self, settings: Values) -> tuple[Score, float]:
         result, seconds, _ = self._recognise(settings, range(len(self.words), len(self._seconds)))
         return result, seconds / sum(self._seconds[len(self.words) :])

@@ -18,6 +18,7 @@ from escuta.hearing import Heard
 from escuta.model import BLOCK_FRAMES
 from escuta.options import FIRST_PASS, SCORING, DecoderOptions
 from escuta.parallel import Workers, ordered_map, timed
+from escuta.presets import with_shortcuts
 from escuta.recognizer import Recognizer
 from escuta.scoring import Score, align_words
 from escuta.scoring.rates import scored_words
@@ -141,6 +142,9 @@ class OwnEngine:
             while given < len(choices) and len(results[given]) == len(utterances):
                 yield _outcome(results[given])
                 given += 1
+
+    def hastened(self, settings: Values) -> Values:
+        return dataclasses.asdict(with_shortcuts(DecoderOptions(**settings)))
 
     def held_out(self, settings: Values) -> tuple[Score, float]:
         recognizer = self._recognizer.with_options(**settings)

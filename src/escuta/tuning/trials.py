@@ -35,6 +35,9 @@ class Engine(Protocol):
     def run(self, candidates: list[Values], part: slice) -> Iterator[Outcome]:
         """Each candidate's outcome on that part of the sample, in order."""
 
+    def hastened(self, settings: Values) -> Values:
+        """With whatever `fast` saves outside the search."""
+
     def held_out(self, settings: Values) -> tuple[Score, float]:
         """The errors and the measured RTF on the held-out speech."""
 
