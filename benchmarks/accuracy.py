@@ -18,6 +18,7 @@ import escuta
 from escuta.audio import read_audio
 from escuta.corpus import Corpus
 from escuta.lexicon import read_lexicon
+from escuta.scoring import Counts
 from escuta.training.augmentation import with_noise, with_reverberation
 
 FOLDER = Path(sys.argv[1])
@@ -146,7 +147,7 @@ def bundled(path: Path | None = None, part: str = "test", step: int = 1) -> None
 
 def adapted() -> None:
     """Each test speaker's first half adapts the model for their second."""
-    model, before, after = libri("sat"), escuta.scoring.Counts(), escuta.scoring.Counts()
+    model, before, after = libri("sat"), Counts(), Counts()
     recognizer = escuta.Recognizer(model)
     for own in itertools.islice(escuta.read_corpus(LIBRI / "test").by_speaker(), 0, None, 2):
         first, second = Corpus(own[: len(own) // 2]), Corpus(own[len(own) // 2 :])

@@ -79,7 +79,7 @@ def default(recognizer: escuta.Recognizer, folder: Path) -> None:
 
 def limit(recognizer: escuta.Recognizer, folder: Path) -> None:
     header("--max-rtf", "Test AWR %", "RTF")
-    for most in (0.013,):
+    for most in (0.008, 0.013):
         output = folder / f"limit-{most}"
         small = {"candidates": 48, "sample_minutes": 4, "held_out_minutes": 4}
         result = escuta.tune(recognizer, LIBRI / "dev", output=output, max_rtf=most, **small)

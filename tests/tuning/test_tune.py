@@ -99,6 +99,15 @@ def test_the_limit_on_rtf_holds(toy, first, tmp_path, write):
     assert limited.choice.recommended.trial.rtf <= limit
 
 
+@pytest.mark.parametrize(("limit", "seconds"), [(50, 30), (200, 0)])
+def test_a_tight_limit_takes_shortcuts(toy, first, write, limit, seconds):
+    prices = json.loads((toy / "run/calibration.json").read_text()) | {"fixed_rtf": 100}
+    options = SMALL | {"calibration": write("dear.json", json.dumps(prices)), "candidates": 4}
+    result = escuta.tune(toy / "model", toy / "train", max_rtf=limit, **options)
+    assert result.best.adapt_seconds == seconds
+    assert result.choice.recommended.trial.rtf <= limit
+
+
 def test_the_sample_is_balanced_and_speakers_are_held_back(toy):
     tuned, held = hold_back(escuta.read_corpus(toy / "train"), seed=0)
     speakers = [{u.speaker for u in part.utterances} for part in (tuned, held)]

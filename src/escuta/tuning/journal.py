@@ -68,8 +68,7 @@ def check_folder(folder: PathLike | None) -> None:
 def read_calibration(path: PathLike, names: list[str]) -> Calibration:
     try:
         stored = json.loads(read_text(path))
-        return Calibration(
-            float(stored["fixed_rtf"]), {n: float(stored["prices"][n]) for n in names}
-        )
+        fixed, hastened = float(stored["fixed_rtf"]), float(stored["hastened_rtf"])
+        return Calibration(fixed, hastened, {n: float(stored["prices"][n]) for n in names})
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise EscutaError(f"{path}: not a calibration: {error!r}") from None

@@ -13,7 +13,7 @@ from escuta.corpus import Corpus
 from escuta.decoding import Decoder
 from escuta.decoding.trellis import Trellis
 from escuta.digests import digest
-from escuta.errors import EscutaError
+from escuta.errors import EscutaError, log
 from escuta.hearing import Heard
 from escuta.model import BLOCK_FRAMES
 from escuta.options import FIRST_PASS, SCORING, DecoderOptions
@@ -29,6 +29,8 @@ from escuta.tuning.trials import Outcome
 from escuta.tuning.work import Calibration, Work
 
 _PROBE_UTTERANCES, _PROBE_FRAMES = 5, 800
+_BEAMS_CAN_REACH = 0.8  # of the starting settings' time; most of the rest is not search
+_LIMIT_CHECK_STEP = 4  # utterances
 _STACK = {"second_pass": "stack", "right_context": "best", "history": 1, "sentences": 3}
 _PROBES: list[Values] = [
     {"beam": 45, "word_beam": 35, "max_active": 300, "top_gaussians": 2, "network_share": 0},
@@ -79,28 +81,42 @@ class OwnEngine:
         channel: int | None,
         jobs: int | None,
     ) -> None:
-        self._recognizer, self._held_out, self._channel, self._jobs = (
-            recognizer,
-            held_out,
-            channel,
-            jobs,
-        )
-        self.start = dataclasses.asdict(recognizer.options)
+        self._held_out, self._channel, self._jobs = held_out, channel, jobs
+        self._cache_bytes, self._ids = cache_bytes, [u.id for u in sample.utterances]
         recognizer.warm_up()
-        speakers = Reader(recognizer.model.features, cut=False).speakers(sample, channel, jobs)
-        # Speakers' transforms are estimated here, once.
-        found = {p.recording.utterance.id: p for p in recognizer.adapted(speakers, jobs)}
-        self._prepared = [found[u.id] for u in sample.utterances if u.id in found]
-        self._features = [prepared.features() for prepared in self._prepared]
+        reader = Reader(recognizer.model.features, cut=False)
+        self._speakers = list(reader.speakers(sample, channel, jobs))
+        self._start_from(recognizer)
         self._said = [
             scored_words(p.recording.utterance.text or "", recognizer.model.language)
             for p in self._prepared
         ]
         self.words = [len(said) for said in self._said]
         self.durations = [prepared.recording.seconds for prepared in self._prepared]
+
+    def _start_from(self, recognizer: Recognizer) -> None:
+        """Estimate the speakers' transforms, which then serve every candidate."""
+        self._recognizer, self.start = recognizer, dataclasses.asdict(recognizer.options)
+        adapted = recognizer.adapted(self._speakers, self._jobs)
+        found = {prepared.recording.utterance.id: prepared for prepared in adapted}
+        self._prepared = [found[name] for name in self._ids if name in found]
+        self._features = [prepared.features() for prepared in self._prepared]
         # Every candidate reads the scores in the same order, so evicting would leave none to reuse.
-        self._tables = _Cache(0.8 * cache_bytes, evicts=False)
-        self._trellises = _Cache(0.2 * cache_bytes, evicts=True)
+        self._tables = _Cache(0.8 * self._cache_bytes, evicts=False)
+        self._trellises = _Cache(0.2 * self._cache_bytes, evicts=True)
+
+    def _hasty(self) -> Recognizer:
+        return self._recognizer.with_options(**self.hastened(self.start))
+
+    def allow_for(self, max_rtf: float) -> None:
+        """Take the shortcuts where beams would have to be ruinously narrow to meet the limit."""
+        options, some = self._recognizer.options, range(0, len(self.words), _LIMIT_CHECK_STEP)
+        found = ordered_map(lambda u: self._decode(u, options)[1], some, self._jobs)
+        if max_rtf < _BEAMS_CAN_REACH * sum(found) / sum(self.durations[u] for u in some):
+            log.info("To meet --max-rtf, all settings take the shortcuts of the fast preset.")
+            self._start_from(self._hasty())
+            known = self.calibration
+            self.calibration = dataclasses.replace(known, fixed_rtf=known.hastened_rtf)
 
     @property
     def _decoder(self) -> Decoder:
@@ -215,8 +231,12 @@ class OwnEngine:
         tasks = [(u, options) for options in probes for u in spoken[:_PROBE_UTTERANCES]]
         stages = zip(*ordered_map(self._probe, tasks, self._jobs), strict=True)
         prices = {name: p for stage in stages for name, p in counted.fit_prices(stage).items()}
-        preparing = sum(prepared.recording.cost for prepared in self._prepared)
-        return Calibration(preparing / sum(self.durations) + self._finishing_rtf(spoken[0]), prices)
+        finishing = self._finishing_rtf(spoken[0])
+        fixed, hastened = (
+            finishing + sum(p.recording.cost for p in prepared) / sum(self.durations)
+            for prepared in (self._prepared, self._hasty().adapted(self._speakers, self._jobs))
+        )
+        return Calibration(fixed, hastened, prices)
 
     def _probe(self, task: tuple[int, DecoderOptions], frames: int = _PROBE_FRAMES) -> list:
         u, options = task

@@ -162,6 +162,8 @@ def tune(
             known = journal.stored_calibration() or calibration
             engine.calibration = read_calibration(known, UNITS) if known else engine.calibrate()
             journal.write("calibration.json", _json(dataclasses.asdict(engine.calibration)))
+            if options.max_rtf:
+                engine.allow_for(options.max_rtf)
             engine.employ(workers)
         search = Search(engine, genes, options, journal)
         search.run(None if alpha == "auto" else alpha, progress)

@@ -65,6 +65,7 @@ def second_pass_work(
 @dataclass(frozen=True)
 class Calibration:
     fixed_rtf: float  # features, adaptation and word times, which tuning does not change
+    hastened_rtf: float  # the same with the shortcuts of the fast preset
     prices: dict[str, float]  # seconds for each unit of work
 
     def seconds(self, work: Work, duration: float) -> float:
