@@ -124,23 +124,30 @@ class Lattice:
 
     def word_posteriors(self, label: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """For each span, the probability that its word was being said in its middle frame."""
-        words, links = self.scoring.labels.word.astype(np.int64), self.links
-        wanted, total = (words[label] << 32) + (start + end) // 2, np.zeros(len(label))
-        # Links of that word that have begun by then, less those that have ended.
-        for sign, frame in (
-            (1, links["start"]),
-            (-1, np.maximum(links["end"], links["start"] + 1)),
-        ):
-            keys = (words[links["label"]] << 32) + frame
-            order = np.argsort(keys)
-            sums = np.r_[0, np.cumsum(self.posteriors[order])]
-            total += sign * sums[np.searchsorted(keys[order], wanted, "right")]
-        return total.clip(0, 1)
+        links, middle = self.links, (start + end) // 2
+        ends = np.maximum(links["end"], links["start"] + 1)
+        begun, ended = (self._before(at, label, middle + 1) for at in (links["start"], ends))
+        return (begun - ended).clip(0, 1)
+
+    def _centred_within(self, label: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """For each span, the posteriors of its word's links that have their middle in it."""
+        middles, end = (self.links["start"] + self.links["end"]) // 2, np.maximum(end, start + 1)
+        return self._before(middles, label, end) - self._before(middles, label, start)
+
+    def _before(self, times: np.ndarray, label: np.ndarray, frame: np.ndarray) -> np.ndarray:
+        """A running sum of posteriors, by word and then by the links' `times`, up to each frame."""
+        words = self.scoring.labels.word.astype(np.int64)
+        keys = (words[self.links["label"]] << 32) + times
+        order = np.argsort(keys)
+        sums = np.r_[0, np.cumsum(self.posteriors[order])]
+        return sums[np.searchsorted(keys[order], (words[label] << 32) + frame)]
 
     def least_risky(self) -> Hypothesis:
         """The path that expects the fewest word errors, judging each word by its posterior."""
         links, labels = self.links.copy(), self.scoring.labels
-        right = self.word_posteriors(links["label"], links["start"], links["end"])
+        spans = links["label"], links["start"], links["end"]
+        # Without the second, a word cut in two would get its credit twice.
+        right = np.minimum(self.word_posteriors(*spans), self._centred_within(*spans))
         # A link's own posterior breaks ties between spans of one word.
         links["score"] = (right - _WORD_RISK) * (
             links["label"] < labels.end
