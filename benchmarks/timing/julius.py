@@ -9,7 +9,7 @@ from timing.data import HTK_MODEL, TRIGRAM, Speech, pronunciations, write_lines
 from timing.processes import Figures, run
 from timing.systems import System, scored
 
-_RESULT = re.compile(r"^input speechfile: (.*)$|^sentence1:(.*)$", re.M)
+_RESULT = re.compile(r"input speechfile: (.*)$|^sentence1:(.*)$", re.M)
 
 
 class Julius(System):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import escuta
 from timing.data import Speech
-from timing.processes import Figures
+from timing.processes import Failure, Figures
 
 
 class System:
@@ -40,5 +40,7 @@ class System:
 
 def scored(figures: Figures, speech: Speech, heard: Mapping[str, str]) -> Figures:
     said = {utterance.id: utterance.text for utterance in speech.utterances}
+    if not said.keys() & heard.keys():
+        raise Failure("none of its results could be read")
     wer = escuta.score(said, {name: heard.get(name, "") for name in said}).wer
     return replace(figures, wer=wer, audio_seconds=speech.seconds)
