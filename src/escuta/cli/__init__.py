@@ -1,5 +1,6 @@
 """The `escuta` command. Its modules import the library only once a command runs."""
 
+import atexit
 import gc
 import io
 import os
@@ -77,6 +78,7 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Loading makes a million objects that all stay; searching them for cycles only costs time.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     show_log()
