@@ -261,11 +261,8 @@ class Recognizer:
 
     def adapted(self, speakers: Iterable[list[Recording]], jobs: int | None) -> Iterator[Prepared]:
         """Yield each recording with the transform that suits its speaker."""
-        listener, passes, seconds = (
-            self.listener,
-            self.options.adapt_passes,
-            self.options.adapt_seconds,
-        )
+        listener = self.listener
+        passes, seconds = self.options.adapt_passes, self.options.adapt_seconds
         return adapted(listener.model, listener.label, speakers, passes, jobs, seconds)
 
     def _read(

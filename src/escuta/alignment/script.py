@@ -42,7 +42,7 @@ class Script:
         """Add the next stretch. `times` has each frame's start, and the last one's end."""
         if not len(frames.word):
             return
-        changes = (np.diff(frames.segment) != 0) | (np.diff(frames.word) != 0)
+        changes = frames.phone_starts[1:] | (np.diff(frames.word) != 0)
         bounds = np.flatnonzero(np.r_[True, changes, True])
         scores = (np.add.reduceat(frames.gain, bounds[:-1]) / np.diff(bounds)).tolist()
         starts, edges = bounds[:-1], [times[bound] for bound in bounds]

@@ -132,7 +132,8 @@ class Lattice:
     def _centred_within(self, label: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """For each span, the posteriors of its word's links that have their middle in it."""
         middles, end = (self.links["start"] + self.links["end"]) // 2, np.maximum(end, start + 1)
-        return self._before(middles, label, end) - self._before(middles, label, start)
+        early, late = self._before(middles, label, np.array([start, end]))
+        return late - early
 
     def _before(self, times: np.ndarray, label: np.ndarray, frame: np.ndarray) -> np.ndarray:
         """A running sum of posteriors, by word and then by the links' `times`, up to each frame."""
