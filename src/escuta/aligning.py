@@ -24,7 +24,7 @@ from escuta.lexicon import Lexicon
 from escuta.lexicon.entries import Syllable
 from escuta.lexicon.ipa import ipa_names
 from escuta.model import Model
-from escuta.parallel import Progress, no_progress, one_blas_thread, ordered_map
+from escuta.parallel import Progress, Threads, no_progress, one_blas_thread
 from escuta.speaker_transforms import Prepared, adapted
 from escuta.speakers import Reader, Recording
 from escuta.text import tokens
@@ -80,10 +80,11 @@ class ForcedAligner:
     def _aligned(
         self, corpus: Corpus, channel: int | None, jobs: int | None
     ) -> Iterator[tuple[Utterance, Alignment]]:
-        return self.recordings(self._reader.speakers(corpus, channel, jobs), jobs)
+        with Threads(jobs) as threads:
+            yield from self.recordings(self._reader.speakers(corpus, channel, threads), threads)
 
     def recordings(
-        self, groups: Iterable[list[Recording]], jobs: int | None
+        self, groups: Iterable[list[Recording]], threads: Threads
     ) -> Iterator[tuple[Utterance, Alignment]]:
         scripts: dict[str, Script] = {}
         wanted: dict[tuple[str, int], list[int]] = {}  # the words of each stretch under way
@@ -104,8 +105,8 @@ class ForcedAligner:
 
         with one_blas_thread:
             stretches = self._stretches(groups, scripts, wanted)
-            prepared = adapted(self.model, label, stretches, self._passes, jobs)
-            for piece, frames in ordered_map(lambda p: (p.recording, align(p)), prepared, jobs):
+            prepared = adapted(self.model, label, stretches, self._passes, threads)
+            for piece, frames in threads.map(lambda p: (p.recording, align(p)), prepared):
                 name, seconds = piece.utterance.id, self.model.features.seconds
                 times = seconds(piece.offset + np.arange(len(frames.word) + 1)).round(4).tolist()
                 if piece.last:

@@ -1,4 +1,4 @@
-"""One ordered map over threads, and the progress it reports."""
+"""Ordered maps over threads, and the progress they report."""
 
 import os
 import threading
@@ -102,29 +102,56 @@ def _while_wanted(items: Iterable[Item]) -> Iterator[Item]:
         yield item
 
 
-def ordered_map(
-    function: Callable[[Item], Result], items: Iterable[Item], jobs: int | None = None
-) -> Iterator[Result]:
-    """Yield `function(item)` in the order of `items`, so that sums do not depend on `jobs`.
+class Threads:
+    """`jobs` threads that several maps share, so that one map's work fills another's gaps."""
 
-    Only a few results wait at a time, which bounds memory and lets Ctrl-C act promptly.
-    """
-    if (workers := worker_count(jobs)) == 1:
-        yield from map(function, _while_wanted(items))
-        return
-    pending: deque[Future[Result]] = deque()
-    ended = threading.Event()
-    pool = ThreadPoolExecutor(workers, initializer=_abandoned.set, initargs=(ended,))
-    try:
+    def __init__(self, jobs: int | None) -> None:
+        self.count, self._ended = worker_count(jobs), threading.Event()
+        self._pool = ThreadPoolExecutor(
+            self.count, initializer=_abandoned.set, initargs=(self._ended,)
+        )
+
+    def __enter__(self) -> "Threads":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._ended.set()
+        self._pool.shutdown(cancel_futures=True)
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], calls: int = CALLS_A_THREAD
+    ) -> Iterator[Result]:
+        """Yield `function(item)` in the order of `items`, so that sums do not depend on `jobs`.
+
+        Only `calls` a thread are under way or wait, which bounds memory and lets Ctrl-C act soon.
+        """
+        if self.count == 1:
+            yield from map(function, _while_wanted(items))
+            return
+        pending: deque[Future[Result]] = deque()
         for item in _while_wanted(items):
-            pending.append(pool.submit(function, item))
-            if len(pending) >= CALLS_A_THREAD * workers:
+            pending.append(self._pool.submit(function, item))
+            if len(pending) > calls * self.count:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-    finally:
-        ended.set()
-        pool.shutdown(cancel_futures=True)
+
+    def share(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """For a call that `map` made: its thread does the items that no idle one has taken."""
+        if self.count == 1:
+            return list(self.map(function, items))
+        offered = [self._pool.submit(function, item) for item in items]
+        backwards = _while_wanted(reversed(range(len(items))))
+        own = {k: function(items[k]) for k in backwards if offered[k].cancel()}
+        return [own[k] if k in own else taken.result() for k, taken in enumerate(offered)]
+
+
+def ordered_map(
+    function: Callable[[Item], Result], items: Iterable[Item], jobs: int | None = None
+) -> Iterator[Result]:
+    """A map with threads of its own."""
+    with Threads(jobs) as threads:
+        yield from threads.map(function, items)
 
 
 class Workers:

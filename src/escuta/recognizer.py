@@ -29,7 +29,7 @@ from escuta.live import Stream
 from escuta.lm import NgramModel
 from escuta.model import Model, as_model
 from escuta.options import PAUSE_SECONDS, DecoderOptions
-from escuta.parallel import Progress, no_progress, one_blas_thread, ordered_map
+from escuta.parallel import Progress, Threads, no_progress, one_blas_thread
 from escuta.presets import with_preset
 from escuta.scoring import Score, score
 from escuta.scoring.rates import scored_words
@@ -174,7 +174,8 @@ class Recognizer:
         jobs: int | None = None,
     ) -> Transcript:
         """Recognise a file, or samples shaped (frames,) or (frames, channels), of any length."""
-        [result] = self._recognise(self._read(audio, sample_rate, channel), jobs)
+        with Threads(jobs) as threads:
+            [result] = self._recognise(self._read(audio, sample_rate, channel), threads)
         return result.transcript
 
     def align(
@@ -192,7 +193,8 @@ class Recognizer:
         if (ipa, syllables) not in self._aligners:
             self._aligners[ipa, syllables] = ForcedAligner(self.model, ipa=ipa, syllables=syllables)
         groups = self._read(audio, sample_rate, channel, text)
-        [(_, alignment)] = self._aligners[ipa, syllables].recordings(groups, jobs)
+        with Threads(jobs) as threads:
+            [(_, alignment)] = self._aligners[ipa, syllables].recordings(groups, threads)
         return alignment
 
     def transcribe_corpus(
@@ -256,14 +258,14 @@ class Recognizer:
         """Do now the building and compiling that the first recording would otherwise wait for."""
         rate = self.model.features.sample_rate
         noise = np.random.default_rng(0).normal(size=rate) * np.geomspace(1e-4, 0.1, rate)
-        self.transcribe(noise, rate)
+        self.transcribe(noise, rate, jobs=1)
         self.listener.warm_up()
 
-    def adapted(self, speakers: Iterable[list[Recording]], jobs: int | None) -> Iterator[Prepared]:
+    def adapted(self, speakers: Iterable[list[Recording]], threads: Threads) -> Iterator[Prepared]:
         """Yield each recording with the transform that suits its speaker."""
         listener = self.listener
         passes, seconds = self.options.adapt_passes, self.options.adapt_seconds
-        return adapted(listener.model, listener.label, speakers, passes, jobs, seconds)
+        return adapted(listener.model, listener.label, speakers, passes, threads, seconds)
 
     def _read(
         self,
@@ -284,11 +286,12 @@ class Recognizer:
         )
 
     def _heard(self, corpus: Corpus, channel: int | None, jobs: int | None) -> Iterator[tuple]:
-        for result in self._recognise(self._reader.speakers(corpus, channel, jobs), jobs):
-            yield result.utterance, (result.transcript, result.cost)
+        with Threads(jobs) as threads:
+            for result in self._recognise(self._reader.speakers(corpus, channel, threads), threads):
+                yield result.utterance, (result.transcript, result.cost)
 
     def _recognise(
-        self, speakers: Iterable[list[Recording]], jobs: int | None
+        self, speakers: Iterable[list[Recording]], threads: Threads
     ) -> Iterator[Recognised]:
         listener = self.listener  # a grammar that is set meanwhile waits for the next call
 
@@ -299,7 +302,7 @@ class Recognizer:
             return Recognised(recording.utterance, transcript, cost), recording.last
 
         with one_blas_thread:
-            heard = ordered_map(hear, self.adapted(speakers, jobs), jobs)
+            heard = threads.map(hear, self.adapted(speakers, threads))
             for utterance, group in groupby(heard, key=lambda piece: piece[0].utterance):
                 pieces, ends = zip(*group, strict=True)
                 if ends[-1]:  # or else the file turned out to be damaged

@@ -14,7 +14,7 @@ from escuta.features import Cepstra, cepstral_mean, is_steady, normalised, peak_
 from escuta.features.htk_file import is_feature_file, read_cepstra
 from escuta.features.stream import CepstraStream, cut_at_pauses
 from escuta.options import FeatureOptions
-from escuta.parallel import ordered_map
+from escuta.parallel import Threads
 
 Effect = Callable[[Audio, Utterance], Audio]
 
@@ -96,7 +96,7 @@ class Reader:
         return self._groups(_pieces(utterance, blocks, self._options, self._cut))
 
     def speakers(
-        self, corpus: Corpus, channel: int | None, jobs: int | None, effect: Effect | None = None
+        self, corpus: Corpus, channel: int | None, threads: Threads, effect: Effect | None = None
     ) -> Iterator[list[Recording]]:
         """Yield recordings that share a speaker. Unreadable files join the corpus's failures."""
 
@@ -124,7 +124,7 @@ class Reader:
 
         self._warned |= effect is not None
         groups = corpus.by_speaker()
-        results = ordered_map(begun, chain.from_iterable(groups), jobs)
+        results = threads.map(begun, chain.from_iterable(groups))
         for group in groups:
             yield from self._groups(readable(chain.from_iterable(islice(results, len(group)))))
 

@@ -1,6 +1,7 @@
 """A corpus's features as HTK's files."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from escuta.corpus import Corpus, Utterance
@@ -8,6 +9,7 @@ from escuta.features import vectors
 from escuta.features.htk_file import Kind, Parameters, frame_period, write_parameters
 from escuta.interop.front_end import config_for, htk_settings, projection
 from escuta.model import Model
+from escuta.parallel import Threads
 from escuta.speakers import Reader
 
 
@@ -31,8 +33,9 @@ def export_features(
     assert kind is not None
     kind = kind.without("N")  # as in HTK, a file keeps the energy
     matrix, period = projection(config, kind), frame_period(model.features)
-    for speaker in Reader(model.features, cut=False).speakers(corpus, channel, jobs):
-        for recording in speaker:
+    with Threads(jobs) as threads:
+        speakers = Reader(model.features, cut=False).speakers(corpus, channel, threads)
+        for recording in chain.from_iterable(speakers):
             if not len(recording.cepstra):
                 corpus.fail(f"{recording.utterance.name}: shorter than one frame")
                 continue

@@ -11,6 +11,7 @@ from escuta.corpus import Share
 from escuta.digests import digest, file_digest
 from escuta.errors import EscutaError
 from escuta.options import FeatureOptions
+from escuta.parallel import Threads
 from escuta.speakers import Reader
 from escuta.store import Arrays, Held, Store
 from escuta.training.parts import Part
@@ -67,7 +68,7 @@ class Depot:
         share, (options, channel) = Share(part.speakers), self._front_end
 
         def analyse() -> Arrays:
-            groups = self._reader.speakers(share, channel, 1, part.effect)
+            groups = self._reader.speakers(share, channel, Threads(1), part.effect)
             found = {r.utterance: r.cepstra for group in groups for r in group}
             rows = [found[u] for u in share.utterances if u in found]
             frames = [len(found[u]) if u in found else UNREADABLE for u in share.utterances]

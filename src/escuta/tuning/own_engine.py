@@ -17,11 +17,12 @@ from escuta.errors import EscutaError, log
 from escuta.hearing import Heard
 from escuta.model import BLOCK_FRAMES
 from escuta.options import FIRST_PASS, SCORING, DecoderOptions
-from escuta.parallel import Workers, ordered_map, timed
+from escuta.parallel import Threads, Workers, ordered_map, timed
 from escuta.presets import with_shortcuts
 from escuta.recognizer import Recognizer
 from escuta.scoring import Score, align_words
 from escuta.scoring.rates import scored_words
+from escuta.speaker_transforms import Prepared
 from escuta.speakers import Reader
 from escuta.tuning import work as counted
 from escuta.tuning.space import Values
@@ -85,7 +86,8 @@ class OwnEngine:
         self._cache_bytes, self._ids = cache_bytes, [u.id for u in sample.utterances]
         recognizer.warm_up()
         reader = Reader(recognizer.model.features, cut=False)
-        self._speakers = list(reader.speakers(sample, channel, jobs))
+        with Threads(jobs) as threads:
+            self._speakers = list(reader.speakers(sample, channel, threads))
         self._start_from(recognizer)
         self._said = [
             scored_words(p.recording.utterance.text or "", recognizer.model.language)
@@ -97,13 +99,16 @@ class OwnEngine:
     def _start_from(self, recognizer: Recognizer) -> None:
         """Estimate the speakers' transforms, which then serve every candidate."""
         self._recognizer, self.start = recognizer, dataclasses.asdict(recognizer.options)
-        adapted = recognizer.adapted(self._speakers, self._jobs)
-        found = {prepared.recording.utterance.id: prepared for prepared in adapted}
+        found = {p.recording.utterance.id: p for p in self._adapted_by(recognizer)}
         self._prepared = [found[name] for name in self._ids if name in found]
         self._features = [prepared.features() for prepared in self._prepared]
         # Every candidate reads the scores in the same order, so evicting would leave none to reuse.
         self._tables = _Cache(0.8 * self._cache_bytes, evicts=False)
         self._trellises = _Cache(0.2 * self._cache_bytes, evicts=True)
+
+    def _adapted_by(self, recognizer: Recognizer) -> list[Prepared]:
+        with Threads(self._jobs) as threads:
+            return list(recognizer.adapted(self._speakers, threads))
 
     def _hasty(self) -> Recognizer:
         return self._recognizer.with_options(**self.hastened(self.start))
@@ -234,7 +239,7 @@ class OwnEngine:
         finishing = self._finishing_rtf(spoken[0])
         fixed, hastened = (
             finishing + sum(p.recording.cost for p in prepared) / sum(self.durations)
-            for prepared in (self._prepared, self._hasty().adapted(self._speakers, self._jobs))
+            for prepared in (self._prepared, self._adapted_by(self._hasty()))
         )
         return Calibration(fixed, hastened, prices)
 
