@@ -2,6 +2,7 @@
 
 import json
 import math
+import mmap
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -60,8 +61,9 @@ def read_arrays(
     with Path(path).open("rb") as stream:
         stream.seek(len(MAGIC))
         line, at = stream.readline(), stream.tell()
-    # Copy-on-write, since kernels would be compiled a second time for read-only arrays.
-    data, arrays = np.asarray(np.memmap(path, np.uint8, "c")), {}
+        # Copy-on-write, since kernels would be compiled a second time for read-only arrays.
+        pages = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_COPY)
+    data, arrays = np.ndarray(len(pages), np.uint8, pages), {}
     try:
         header = json.loads(line)
         if header["format"] != FORMAT_VERSION:
@@ -93,6 +95,15 @@ def _verify(path: PathLike, data: np.ndarray, checksum: np.ndarray) -> None:
         raise EscutaError(f"{path}: the file is truncated")
     if checksum.tobytes() != zlib.crc32(data.data).to_bytes(_CHECKSUM_BYTES, "little"):
         raise EscutaError(f"{path}: the file is damaged: its checksum is wrong")
+
+
+def page_out(arrays: Mapping[str, np.ndarray]) -> None:
+    """Checking what `read_arrays` gave has brought it all into memory; use brings back less."""
+    pages: Any = next(iter(arrays.values()))
+    while isinstance(pages, np.ndarray):
+        pages = pages.base
+    if hasattr(pages, "madvise"):  # not on Windows
+        pages.madvise(mmap.MADV_DONTNEED)
 
 
 def within(values: np.ndarray, low: int, high: int) -> bool:

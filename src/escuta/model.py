@@ -19,7 +19,7 @@ from escuta.acoustic.mixtures import Mixtures
 from escuta.acoustic.model import AcousticModel
 from escuta.acoustic.network import Network, blend
 from escuta.acoustic.scorer import score_states
-from escuta.arrays import read_arrays, write_arrays
+from escuta.arrays import page_out, read_arrays, write_arrays
 from escuta.corpus.layouts import Corpus, Purpose, Source, read_corpus
 from escuta.errors import EscutaError
 from escuta.files import PathLike, read_text, write_text
@@ -227,6 +227,9 @@ def _read(folder: Path) -> Model:
         training=dict(manifest["training"]),
     )
     _check_sizes(model)
+    for adapted in (True, False):  # scoring reads these, and not the stored means and variances
+        _ = model.mixtures(adapted).densities
+    page_out(arrays)
     return model
 
 

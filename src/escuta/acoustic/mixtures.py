@@ -46,14 +46,6 @@ class Mixtures:
         constant = np.log(self.weights) - 0.5 * np.log(2 * np.pi * self.variances).sum(axis=1)
         return Densities(self.first.astype(np.int32), constant.astype(np.float32), terms)
 
-    @cached_property
-    def pulls(self) -> np.ndarray:
-        """1/σ², μ/σ² and 1 side by side: what each Gaussian adds to a transform's statistics."""
-        precisions = 1 / self.variances
-        return np.hstack(
-            [precisions, precisions * self.means, precisions[:, :1] ** 0], dtype=np.float32
-        )
-
 
 def padded(dimensions: int) -> int:
     """The scorer takes dimensions four at a time; the extra ones are zero."""

@@ -70,8 +70,8 @@ def transformed(features: np.ndarray, transform: np.ndarray) -> np.ndarray:
 
 def frame_pulls(mixtures: Mixtures, features: np.ndarray, posteriors: Posteriors) -> np.ndarray:
     """For each frame, Σ γ/σ², Σ γμ/σ² and Σ γ over the Gaussians, side by side."""
-    pulls = np.zeros((len(features), mixtures.pulls.shape[1]), np.float32)
-    _pull(mixtures.densities, features, posteriors, scratch_for(mixtures), mixtures.pulls, pulls)
+    pulls = np.zeros((len(features), 2 * features.shape[1] + 1), np.float32)
+    _pull(mixtures.densities, features, posteriors, scratch_for(mixtures), pulls)
     return pulls
 
 
@@ -151,9 +151,9 @@ def _pull(
     features: np.ndarray,
     posteriors: Posteriors,
     scratch: Scratch,
-    terms: np.ndarray,
     pulls: np.ndarray,
 ) -> None:
+    size, terms = features.shape[1], densities.terms.reshape(len(densities.terms), -1)
     for state in range(len(posteriors.first) - 1):
         base, end = densities.first[state], posteriors.first[state + 1]
         for start in range(posteriors.first[state], end, LANES):
@@ -161,12 +161,13 @@ def _pull(
             share_frames(densities, state, features, frames, scratch)
             for lane in range(len(frames)):
                 pull = pulls[frames[lane]]
+                of_means = pull[size:]
                 for g in range(base, densities.first[state + 1]):
-                    share, term = (
-                        scratch.gaussians[g - base, lane] * scratch.ranks[0, lane],
-                        terms[g],
-                    )
+                    share = scratch.gaussians[g - base, lane] * scratch.ranks[0, lane]
                     if share >= MIN_SHARE:
-                        weight = f32(share * posteriors.weight[start + lane])
-                        for d in range(len(pull)):
-                            pull[d] += weight * term[d]
+                        weight, own = f32(share * posteriors.weight[start + lane]), terms[g]
+                        pull[-1] += weight
+                        for d in range(size):  # the terms are 1 and -μ, over σ√2
+                            scaled = f32(2) * weight * own[2 * d]
+                            pull[d] += scaled * own[2 * d]
+                            of_means[d] -= scaled * own[2 * d + 1]

@@ -99,8 +99,7 @@ def successors(lm: Automaton, labels: Labels) -> Successors:
     first, keys = _label_arcs(lm, first_of_word, by_word, labels.log_prob)
     for state in np.flatnonzero(np.diff(first) > _SMALL).tolist():
         keys[first[state] : first[state + 1]].sort()
-    log_prob = keys.astype(np.uint32).view(np.float32)
-    label = np.right_shift(keys, 32, out=keys).astype(np.int32)
+    log_prob, label = keys.view(np.float32)[::2], keys.view(np.int32)[1::2]
     run_best = np.maximum.reduceat(log_prob, np.arange(0, len(label), _RUN))
     return Successors(first, label, log_prob, run_best)
 

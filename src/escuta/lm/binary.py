@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from escuta.arrays import are_offsets, holds_arrays, read_arrays, within, write_arrays
+from escuta.arrays import are_offsets, holds_arrays, page_out, read_arrays, within, write_arrays
 from escuta.errors import EscutaError
 from escuta.files import PathLike
 from escuta.lm.arpa_reader import read_arpa
@@ -48,6 +48,7 @@ def read_binary(path: PathLike, kind: str = LANGUAGE_MODEL) -> NgramModel:
         raise EscutaError(f"{path}: the file is damaged: {error!r}") from None
     if not _is_sound(model):
         raise EscutaError(f"{path}: the file is damaged: its tables do not fit together")
+    page_out(arrays)
     return model
 
 
