@@ -105,13 +105,13 @@ def fuzz(folder, rounds):
 
 
 def count(memory_mb):
-    """Ten million words, whose sort alone would not fit under the cap."""
+    """Fifteen million words, whose sort alone would not fit under the cap."""
     rng = np.random.default_rng(0)
     piece = "".join(" ".join(line) + "\n" for line in rng.choice([*"abcdefgh"], (10_000, 20)))
     lm.train(TEXT, memory_mb=1e-4)
     cap_memory()
     try:
-        return lm.train(50 * [piece], memory_mb=float(memory_mb)).counts
+        return lm.train(75 * [piece], memory_mb=float(memory_mb)).counts
     except MemoryError:
         return "out of memory"
 

@@ -19,6 +19,7 @@ from escuta.lm.editing import prune
 from escuta.lm.ngram import NgramModel
 from escuta.lm.sentences import END, MARKS, START, Sentences
 from escuta.lm.smoothing import smoothed
+from escuta.lm.spool import Spool
 
 _KIND = "a G2P model"
 _EM_PASSES = 8
@@ -114,8 +115,9 @@ def _aligned(lexicon: Lexicon) -> Sentences:
     letter, chunk = list(letters), list(chunks)
     names = [letter[code // len(chunks)] + " ".join(chunk[code % len(chunks)]) for code in used]
     words = np.split(chosen[::-1] + len(MARKS), len(chosen) - bounds[-2:0:-1, 0])
-    stream = np.concatenate([part for word in words for part in ([START], word, [END])])
-    return Sentences([*MARKS, *names], stream.astype(np.int32))
+    text = Sentences([*MARKS, *names], Spool())
+    text.ids.append(np.concatenate([part for word in words for part in ([START], word, [END])]))
+    return text
 
 
 def _numbered(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,12 @@
 """Counting the n-grams of a text, in one pass over its sorted windows."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from escuta.errors import EscutaError
 from escuta.jit import inlined, tight_kernel
 from escuta.lm.sentences import END, START, Sentences
 from escuta.lm.windows import Windows
@@ -19,12 +20,16 @@ _WORD, _COUNT, _KEPT, _TOTAL, _TYPES, _SEEN, _SINCE = range(7)
 class Counts(NamedTuple):
     """The n-grams of one order that the cut-off keeps, sorted, and their histories."""
 
-    word: np.ndarray
-    times: np.ndarray  # its count
-    kept: np.ndarray  # for each history, how many of these continue it
-    total: np.ndarray  # ... the sum of the counts after it, kept or not
+    times: np.ndarray  # each one's count
+    total: np.ndarray  # for each history, the sum of the counts after it, kept or not
     types: np.ndarray  # ... and how many those are
     with_count: np.ndarray  # how many n-grams, kept or not, have each count
+
+
+class Tally(NamedTuple):
+    word: np.ndarray  # this and `first` are as in an `NgramModel`
+    first: np.ndarray
+    orders: list[Counts]
 
 
 class _Walk(NamedTuple):
@@ -42,7 +47,7 @@ def count_ngrams(text: Sentences, order: int, memory_mb: float = MEMORY_MB) -> W
     return Windows(text, order, int(memory_mb * 1e6))
 
 
-def tally(windows: Windows, min_counts: Sequence[int], continuations: bool) -> list[Counts]:
+def tally(windows: Windows, min_counts: Sequence[int], continuations: bool) -> Tally:
     """With `continuations`, an n-gram below the highest order counts the distinct words before it,
     unless it starts a sentence. Cut-offs always apply to occurrences."""
     order, size = windows.order, len(windows.text.words)
@@ -70,10 +75,17 @@ def tally(windows: Windows, min_counts: Sequence[int], continuations: bool) -> l
     unigrams[:, rows[0][_WORD]], unigrams[_WORD] = rows[0], np.arange(size)
     walk.path[0, _KEPT] = size
     rows[:1] = [list(walk.path[0, :_SEEN, None]), list(unigrams)]
-    return [
-        Counts._make([*rows[n][:_KEPT], *rows[n - 1][_KEPT:], walk.with_count[n]])
-        for n in range(1, order + 1)
-    ]
+    if (kept := sum(len(own[_WORD]) for own in rows[1:])) >= 2**31:
+        raise EscutaError(f"{kept} n-grams are too many for a model; raise the cut-offs")
+    first = np.concatenate([[0], *(own[_KEPT] for own in rows[:-1])], dtype=np.int32)
+    return Tally(
+        np.concatenate([own[_WORD] for own in rows[1:]]),
+        np.cumsum(first, out=first),
+        [
+            Counts(own[_COUNT], histories[_TOTAL], histories[_TYPES], walk.with_count[n])
+            for n, (histories, own) in enumerate(pairwise(rows), 1)
+        ],
+    )
 
 
 @tight_kernel

@@ -26,13 +26,13 @@ MAX_WORDS = 2**31 - 1  # in a text, with its sentence marks; counts are 32-bit
 Text = str | Iterable[str]
 """A text whole, or in pieces that join up to it, as the lines of an open file do."""
 
-_BLOCK_LETTERS = 1 << 22
-_BLOCK_WORDS = 1 << 20
+_BLOCK_LETTERS = 1 << 20
+_BLOCK_WORDS = 1 << 18
 
 
 class Sentences(NamedTuple):
     words: list[str]  # the marks first
-    ids: np.ndarray | Spool  # each sentence between START and END
+    ids: Spool  # each sentence between START and END
 
 
 def number_sentences(

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from escuta.errors import EscutaError, log
+from escuta.errors import log
 from escuta.jit import tight_kernel
 from escuta.lm.automaton import lower_bound
 from escuta.lm.counts import COUNTS_TOLD_APART, Counts, tally
@@ -38,15 +38,12 @@ def smoothed(
     words: list[str], windows: Windows, min_counts: Sequence[int], method: Smoothing, warn: bool
 ) -> NgramModel:
     """N-grams seen less than their order's `min_counts` give their mass to the back-off weight."""
-    orders = tally(windows, min_counts, continuations=method == "kneser-ney")
-    sizes = tuple(len(grams.word) for grams in orders)
-    if sum(sizes) >= 2**31:
-        raise EscutaError(f"{sum(sizes)} n-grams are too many for a model; raise the cut-offs")
-    first = np.concatenate([[0], *(grams.kept for grams in orders)], dtype=np.int32)
+    word, first, orders = tally(windows, min_counts, continuations=method == "kneser-ney")
+    sizes = tuple(len(grams.times) for grams in orders)
     table = _Table(
-        np.concatenate([grams.word for grams in orders]),
-        np.empty(sum(sizes), np.float32),
-        np.cumsum(first, out=first),
+        word,
+        np.empty(len(word), np.float32),
+        first,
         np.ones(len(first) - 1, np.float32),
         np.zeros(len(first) - 1, np.int32),
     )
@@ -56,7 +53,7 @@ def smoothed(
             discounts = _FIXED_DISCOUNTS
             unestimated.append(str(n))
         _estimate(table, state, grams, discounts, method == "witten-bell", method == "katz")
-        state += len(grams.kept)
+        state += len(grams.total)
     if unestimated and warn:
         log.warning(
             "The text is too small or repetitive to estimate discounts for order "
@@ -75,7 +72,7 @@ def _estimate(
 ) -> None:
     """Fill in one order, whose histories are the states from `start` on."""
     first, base, most = table.first, table.first[start], len(discounts) - 1
-    for history in range(len(grams.kept)):
+    for history in range(len(grams.total)):
         state, own = start + history, 0.0
         for count in grams.times[first[state] - base : first[state + 1] - base]:
             own += count - discounts[min(count, most)]

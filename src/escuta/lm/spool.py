@@ -11,9 +11,9 @@ _BYTES = 4  # of a number
 
 
 class Spool:
-    """Slices read and write as those of an array do. With no `memory`, it starts on disk."""
+    """Slices read and write as those of an array do. Past `memory` bytes, it is on disk."""
 
-    def __init__(self, memory: int = 0) -> None:
+    def __init__(self, memory: int = 2**62) -> None:
         self._file = tempfile.SpooledTemporaryFile(max(memory, 1))  # noqa: SIM115
         self._length = 0
         weakref.finalize(self, self._file.close)
@@ -39,6 +39,10 @@ class Spool:
                 "name another folder in TMPDIR"
             ) from None
         self._length = max(self._length, span.start + numbers.size)
+
+    def clear(self) -> None:
+        self._length = 0
+        self._file.truncate(0)
 
     def append(self, numbers: np.ndarray) -> None:
         self[self._length :] = numbers

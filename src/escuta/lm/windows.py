@@ -7,6 +7,7 @@ the occurrences of each n-gram lie side by side, for every n at once.
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,12 +16,13 @@ from escuta.lm.sentences import END, Sentences
 from escuta.lm.spool import Spool
 
 _BLOCK_ROWS = 1 << 15
+_RANGES = 16
 _WORD_BYTES = 16  # in a sort: a word, its place twice, and its share of the text that waits
 
 
 @dataclass(frozen=True)
 class Windows:
-    """Iterates over blocks of sorted windows, using about `memory` bytes."""
+    """Iterates over blocks of sorted windows, using about `memory` bytes. It empties the text."""
 
     text: Sentences
     order: int
@@ -30,7 +32,7 @@ class Windows:
         length, step = len(self.text.ids), max(self.memory // _WORD_BYTES, 1)
         if length <= step:
             return self._sorted_part(0, length)
-        spool, bounds = Spool(), [0]
+        spool, bounds = Spool(0), [0]
         for start in range(0, length, step):
             bounds.append(min(start + step, length))
             for block in self._sorted_part(start, bounds[-1]):
@@ -41,8 +43,16 @@ class Windows:
         # Sentence ends stand in for the words outside the text.
         ids = self.text.ids[max(start - 1, 0) : stop + self.order - 1]
         margins = int(start == 0), stop - start + self.order - len(ids) - (start == 0)
+        if stop == len(self.text.ids):
+            self.text.ids.clear()
         ids = np.pad(ids, margins, constant_values=END)
-        return self._sorted(ids, np.arange(stop - start, dtype=np.int32))
+        # A range of first words at a time, so that few places are held at once.
+        firsts, sizes = ids[1 : 1 + stop - start], np.zeros(len(self.text.words), np.int64)
+        np.add.at(sizes, firsts, 1)
+        ends = np.cumsum(sizes).searchsorted(np.arange(_RANGES) * len(firsts) // _RANGES, "right")
+        for low, high in pairwise(np.unique([*ends, len(sizes)]).tolist()):
+            _find(firsts, low, high, places := np.empty(sizes[low:high].sum() + 1, np.int32))
+            yield from self._sorted(ids, places[:-1])
 
     def _merged(self, spool: Spool, bounds: list[int]) -> Iterator[np.ndarray]:
         """Merge the sorted runs between `bounds`, by sorting their next few rows together."""
@@ -74,6 +84,15 @@ class Windows:
             chosen = places[start : start + _BLOCK_ROWS]
             _gather(ids, chosen, block := np.empty((len(chosen), self.order + 1), np.int32))
             yield block
+
+
+@tight_kernel
+def _find(ids: np.ndarray, low: int, high: int, places: np.ndarray) -> None:
+    """List the places of the words low:high. One more is written, which spares a branch."""
+    count = 0
+    for place in range(len(ids)):
+        places[u32(count)] = place
+        count += u32(ids[place] - low) < high - low
 
 
 @tight_kernel
