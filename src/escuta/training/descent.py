@@ -54,12 +54,12 @@ def gradients(layers: Sequence[Layer], inputs: np.ndarray, states: np.ndarray) -
 
 def orthogonalised(matrix: np.ndarray) -> np.ndarray:
     """The matrix with its singular values brought near 1, by Newton-Schulz iteration."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
-    x = matrix / (np.linalg.norm(matrix) + 1e-20)
+    x, tall = matrix / (np.linalg.norm(matrix) + 1e-20), matrix.shape[0] > matrix.shape[1]
     for _ in range(4):
-        square = x @ x.T
-        x = 3.4445 * x + (2.0315 * square @ square - 4.775 * square) @ x
+        square = x.T @ x if tall else x @ x.T
+        factor = 2.0315 * square @ square - 4.775 * square
+        factor.flat[:: len(factor) + 1] += 3.4445
+        x = x @ factor if tall else factor @ x
     return x
 
 
@@ -108,8 +108,8 @@ def descend(
             rows = rng.integers(_NOISE_ROWS - BATCH, size=_CHUNKS)
             found = pool.map(partial(of_chunk, batch), range(_CHUNKS), rows)
             work = [*zip(optimisers, zip(*found, strict=True), strict=True)]
-            # The output layer is the largest, so it starts first.
-            for task in [pool.submit(each.step, step, parts) for each, parts in work[::-1]]:
+            work.sort(key=lambda job: -job[0].layer.weights.size)  # so that the cores end together
+            for task in [pool.submit(each.step, step, parts) for each, parts in work]:
                 task.result()
     report(schedule.steps, schedule.steps)
     return replace(network, layers=layers)

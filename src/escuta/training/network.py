@@ -83,9 +83,10 @@ def _batches(trainer: Trainer) -> Iterator[Batch]:
     turns = math.ceil(frames_in(examples_in(trainer.parts)) / _POOL_FRAMES)
     rng = np.random.default_rng(0)
     for turn in count():
-        pieces = trainer.sum(_pieces, turn % turns, turns)
-        pool = Pool(*map(np.concatenate, zip(*pieces, strict=True)))
-        del pieces
+        if turn == 0 or turns > 1:
+            pieces = trainer.sum(_pieces, turn % turns, turns)
+            pool = Pool(*map(np.concatenate, zip(*pieces, strict=True)))
+            del pieces
         yield from shuffled(pool, rng)
 
 

@@ -1,5 +1,6 @@
 """The sets of phones that the tying trees may ask about."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -7,18 +8,33 @@ import numpy as np
 
 from escuta.errors import EscutaError
 from escuta.files import PathLike, read_lines
+from escuta.jit import inlined, kernel
 from escuta.lexicon import SILENCE
 
 _HTK_QUESTION = re.compile(r"QS\s+\S+\s*\{(.*)\}")
 _HTK_DECORATION = re.compile(r'^"?(?:\*\+)?|(?:-\*)?"?$')
+_FACTORS = 8  # variances that share a logarithm; too few for their product to overflow
 
 
-def log_likelihoods(moments: np.ndarray, floor: np.ndarray) -> np.ndarray:
-    """For rows of [count, Σx, Σx²], the log-likelihood of one Gaussian, less a constant a frame."""
-    count, size = moments[..., :1], len(floor)
-    averages = moments[..., 1:] / count.clip(1e-10)
-    variances = np.maximum(averages[..., size:] - averages[..., :size] ** 2, floor)
-    return -0.5 * count[..., 0] * np.log(variances).sum(axis=-1)
+@inlined
+def log_likelihood(moments: np.ndarray, floor: np.ndarray) -> float:
+    """For [count, Σx, Σx²], the log-likelihood of one Gaussian, less a constant a frame."""
+    size, scale = len(floor), 1 / max(moments[0], 1e-10)
+    total, product = 0.0, 1.0
+    for d in range(size):
+        product *= max(scale * moments[1 + size + d] - (scale * moments[1 + d]) ** 2, floor[d])
+        if d % _FACTORS == 0:
+            total, product = total + math.log(product), 1.0
+    return -0.5 * moments[0] * (total + math.log(product))
+
+
+@kernel
+def _of_phones(moments: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    totals = np.zeros(len(moments))
+    for phone in range(len(moments)):
+        for state in moments[phone]:
+            totals[phone] += log_likelihood(state, floor)
+    return totals
 
 
 def clustered_questions(moments: np.ndarray, floor: np.ndarray) -> list[frozenset[int]]:
@@ -40,17 +56,17 @@ def _merge_all(
     groups: list[frozenset[int]], moments: np.ndarray, floor: np.ndarray
 ) -> list[frozenset[int]]:
     def losses(k: int) -> np.ndarray:
-        row = own + own[k] - log_likelihoods(moments + moments[k], floor).sum(axis=1)
+        row = own + own[k] - _of_phones(moments + moments[k], floor)
         return np.where(alive & (np.arange(len(row)) != k), row, np.inf)
 
-    own, alive = log_likelihoods(moments, floor).sum(axis=1), np.ones(len(groups), bool)
+    own, alive = _of_phones(moments, floor), np.ones(len(groups), bool)
     loss, merged = np.array([losses(k) for k in range(len(groups))]), []
     for _ in range(len(groups) - 2):
         a, b = map(int, np.unravel_index(loss.argmin(), loss.shape))
         groups[a] |= groups[b]
         merged.append(groups[a])
         moments[a] += moments[b]
-        own[a], alive[b] = log_likelihoods(moments[a], floor).sum(), False
+        own[a], alive[b] = _of_phones(moments[a : a + 1], floor)[0], False
         loss[b], loss[:, b] = np.inf, np.inf
         loss[a] = loss[:, a] = losses(a)
     return merged

@@ -9,7 +9,7 @@ import numpy as np
 from escuta.acoustic.model import SIL, SP, SPN
 from escuta.acoustic.tree import LEFT, PHONE, POSITION, RIGHT, Position, Tree
 from escuta.jit import kernel
-from escuta.training.questions import clustered_questions, log_likelihoods
+from escuta.training.questions import clustered_questions, log_likelihood
 from escuta.training.transitions import STATES
 
 DEPTH = 4  # the column of the keys that says which state of the phone a row is for
@@ -86,24 +86,34 @@ class _Splitter:
         self, keys: np.ndarray, moments: np.ndarray, floor: np.ndarray, answers: np.ndarray
     ) -> None:
         self.columns, self.moments, self.floor = keys.T.astype(np.int64, "C"), moments, floor
-        self.answers = answers.astype(float)
+        self.answers = answers
 
     def best(self, state: int, rows: np.ndarray) -> _Split | None:
         """The split of `rows` that raises their likelihood most, if any is allowed."""
-        if self.moments[rows, 0].sum() < 2 * MIN_LEAF_FRAMES:
-            return None
         positions, splits = len(_POSITION_QUESTIONS), []
         for column in (LEFT, RIGHT, POSITION):
             low, high = (0, positions) if column == POSITION else (positions, None)
             by_value = _sum_by(self.moments, rows, self.columns[column], self.answers.shape[1])
-            whole, yes = by_value.sum(axis=0), self.answers[low:high] @ by_value
-            fair = np.flatnonzero(np.minimum(yes[:, 0], whole[0] - yes[:, 0]) >= MIN_LEAF_FRAMES)
-            if len(fair):
-                halves = log_likelihoods(np.array([yes[fair], whole - yes[fair]]), self.floor)
-                # Rounded, so that of two questions that split alike the first always wins.
-                gains = (halves.sum(axis=0) - log_likelihoods(whole, self.floor)).round(3)
-                splits.append(_Split(-gains.max(), state, column, low + fair[gains.argmax()]))
+            gain, question = _best_question(by_value, self.answers[low:high], self.floor)
+            splits.append(_Split(-gain, state, column, low + question))
         return min((split for split in splits if -split.loss >= MIN_GAIN), default=None)
+
+
+@kernel
+def _best_question(by_value: np.ndarray, answers: np.ndarray, floor: np.ndarray) -> tuple:
+    """Its gain and its number. `by_value` has the moments for each phone or position."""
+    seen, halves = np.flatnonzero(by_value[:, 0]), np.empty((2, by_value.shape[1]))
+    unsplit, best = log_likelihood(by_value.sum(axis=0), floor), (-np.inf, 0)
+    for question in range(len(answers)):
+        halves[:] = 0
+        for value in seen:
+            half, part = halves[int(answers[question, value])], by_value[value]
+            for d in range(len(part)):
+                half[d] += part[d]
+        if min(halves[0, 0], halves[1, 0]) >= MIN_LEAF_FRAMES:
+            gain = log_likelihood(halves[0], floor) + log_likelihood(halves[1], floor) - unsplit
+            best = (gain, question) if gain > best[0] else best
+    return best
 
 
 @kernel
