@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from escuta.decoding.trellis import Step
 from escuta.grammar.binding import Bound
 from escuta.model import Model
 from escuta.options import LN_10, DecoderOptions
+from escuta.parallel import unlocked_property
 from escuta.speaker_transforms import Prepared
 from escuta.text import NOISE_MARK
 from escuta.transcript import Link, Sentence, Transcript, Word
@@ -107,7 +107,7 @@ class Heard:
     decoded: Decoded
     options: DecoderOptions
 
-    @cached_property
+    @unlocked_property
     def _frames(self) -> _Frames | None:
         """The search knows where each word's last phone starts; alignment finds its true ends."""
         steps, adapted = self.decoded.sentences[0].steps, self.prepared.transform is not None

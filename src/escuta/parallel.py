@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -45,6 +45,15 @@ def timed(function: Callable[[Item], Result]) -> Callable[[Item], tuple[Result, 
         return function(item), time.thread_time() - start
 
     return measured
+
+
+class unlocked_property(cached_property[Result]):
+    """For one thread's objects. Python 3.11's has one lock for all, so threads would take turns."""
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        return vars(instance).setdefault(self.attrname, self.func(instance))
 
 
 def lasting(seconds: float, items: Iterable[tuple[Item, float]]) -> Iterator[list[Item]]:

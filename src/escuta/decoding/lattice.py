@@ -3,7 +3,6 @@
 import heapq
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from escuta.decoding.trellis import (
 from escuta.hmm.graph import log_add
 from escuta.jit import kernel, tight_kernel
 from escuta.lm.automaton import NO_STATE
+from escuta.parallel import unlocked_property
 
 START, FINAL = 0, 1
 _WORD_RISK = 0.6  # the posterior at which a word is as well said as left out
@@ -101,7 +101,7 @@ class Lattice:
                 heapq.heappush(heap, (bound, -pushed, link + score, source, words, steps))
         return found
 
-    @cached_property
+    @unlocked_property
     def posteriors(self) -> np.ndarray:
         """Of each link, with scores brought to the language model's scale."""
         return _posteriors(

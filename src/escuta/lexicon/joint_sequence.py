@@ -114,9 +114,11 @@ def _aligned(lexicon: Lexicon) -> Sentences:
     used, chosen = np.unique(pairs[chosen], return_inverse=True)
     letter, chunk = list(letters), list(chunks)
     names = [letter[code // len(chunks)] + " ".join(chunk[code % len(chunks)]) for code in used]
-    words = np.split(chosen[::-1] + len(MARKS), len(chosen) - bounds[-2:0:-1, 0])
+    starts_and_ends = np.repeat(len(chosen) - bounds[::-1, 0], 2)[1:-1]
     text = Sentences([*MARKS, *names], Spool())
-    text.ids.append(np.concatenate([part for word in words for part in ([START], word, [END])]))
+    text.ids.append(
+        np.insert(chosen[::-1] + len(MARKS), starts_and_ends, [START, END] * len(entries))
+    )
     return text
 
 
@@ -129,13 +131,14 @@ def _numbered(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @kernel
 def _cells(spelling: np.ndarray, starts: np.ndarray, bounds: np.ndarray, chunks: int) -> np.ndarray:
     """For each word, letter, first phone and number of phones, the code of that pair."""
-    codes = []
+    sizes = bounds[1:] - bounds[:-1]
+    codes, at = np.empty((sizes[:, 0] * sizes[:, 1]).sum() * starts.shape[1], np.int64), 0
     for word in range(len(bounds) - 1):
         for letter in range(bounds[word, 0], bounds[word + 1, 0]):
             for row in range(bounds[word, 1], bounds[word + 1, 1]):
                 for chunk in starts[row]:
-                    codes.append(spelling[letter] * chunks + chunk)
-    return np.array(codes)
+                    codes[at], at = spelling[letter] * chunks + chunk, at + 1
+    return codes
 
 
 @kernel

@@ -5,7 +5,6 @@ Both follow from what every task is told, so a new worker or a resumed run finds
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -21,6 +20,7 @@ from escuta.alignment.transcript_graph import TranscriptGraph, transcript_graph
 from escuta.digests import digest
 from escuta.features import vectors
 from escuta.jit import f64, kernel
+from escuta.parallel import unlocked_property
 from escuta.store import Arrays, Held
 from escuta.training.depot import Depot
 from escuta.training.parts import Example, Part, new_stamp
@@ -93,13 +93,13 @@ class Shard:
     search: Search
     searched: Space  # the one that the search ran in
 
-    @cached_property
+    @unlocked_property
     def spans(self) -> list[slice]:
         """Of each example among the features."""
         starts = np.cumsum([0, *(example.frames for example in self.part.examples)])
         return [slice(*bounds) for bounds in pairwise(starts.tolist())]
 
-    @cached_property
+    @unlocked_property
     def _cepstra(self) -> np.ndarray:
         return self.depot.cepstra(self.part)
 
@@ -110,7 +110,7 @@ class Shard:
         """Its features before its speaker's transform."""
         return vectors(self.cepstra(example), self.space.projection)
 
-    @cached_property
+    @unlocked_property
     def features(self) -> np.ndarray:
         def make() -> Arrays:
             return {"features": np.concatenate([*self._features_in(self.space)])}
@@ -168,7 +168,7 @@ class Shard:
             edges += len(transcript.contexts)
         return result, Labels(*map(np.concatenate, [contexts, *zip(*entries, strict=True)]))
 
-    @cached_property
+    @unlocked_property
     def labels(self) -> Labels:
         return Labels(
             **self.depot.get(
@@ -176,7 +176,7 @@ class Shard:
             )
         )
 
-    @cached_property
+    @unlocked_property
     def posteriors(self) -> Posteriors:
         """The alignment, carried over to the tied states of the present model."""
 
