@@ -163,6 +163,16 @@ def ordered_map(
         yield from threads.map(function, items)
 
 
+@contextmanager
+def meanwhile(function: Callable[[], Result], jobs: int | None) -> Iterator[Callable[[], Result]]:
+    """Yield a way to get `function()`, which runs beside the block if there is a second core."""
+    if worker_count(jobs) == 1:
+        yield function
+    else:
+        with ThreadPoolExecutor(1) as pool:
+            yield pool.submit(function).result
+
+
 class Workers:
     """This machine's threads, for work that `escuta.cluster` can also send to other machines."""
 

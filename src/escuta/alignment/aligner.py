@@ -13,6 +13,7 @@ from escuta.acoustic.topology import StateGraph, expand
 from escuta.acoustic.tree import tied_states
 from escuta.alignment.transcript_graph import TranscriptGraph
 from escuta.hmm.graph import Graph, Occupancy, Path, forward_backward, viterbi
+from escuta.jit import kernel
 
 Result = TypeVar("Result")
 
@@ -60,16 +61,23 @@ class Aligner:
         return None
 
 
+@kernel
 def _emitting_graph(states: StateGraph) -> Graph:
     """Turn the arcs from the start junction and to the end one into initial and final weights."""
     start, end = len(states.column) - 2, len(states.column) - 1
-    source = np.repeat(np.arange(end + 1), np.diff(states.first))
-    opening, closing = source == start, states.target == end
-    initial, final = np.full((2, end + 1), -np.inf)
-    initial[states.target[opening]] = states.log_prob[opening]
-    final[source[closing]] = states.log_prob[closing]
-    inner = ~opening & ~closing
-    first = np.searchsorted(source[inner], np.arange(start + 1)).astype(np.int32)
-    log_prob = states.log_prob[inner]
-    emitting = (array[:start] for array in (states.column, initial, final))
-    return Graph(first, states.target[inner], log_prob, np.exp(log_prob), *emitting)
+    initial, final = np.full(start, -np.inf), np.full(start, -np.inf)
+    first, target = np.zeros(start + 1, np.int32), np.empty(len(states.target), np.int32)
+    log_prob, prob, size = np.empty(len(target)), np.empty(len(target)), 0
+    for arc in range(states.first[start], states.first[end]):
+        if states.target[arc] != end:
+            initial[states.target[arc]] = states.log_prob[arc]
+    for node in range(start):
+        for arc in range(states.first[node], states.first[node + 1]):
+            if states.target[arc] == end:
+                final[node] = states.log_prob[arc]
+            else:
+                target[size], log_prob[size] = states.target[arc], states.log_prob[arc]
+                prob[size], size = math.exp(log_prob[size]), size + 1
+        first[node + 1] = size
+    column = states.column[:start]
+    return Graph(first, target[:size], log_prob[:size], prob[:size], column, initial, final)

@@ -102,8 +102,7 @@ def _aligned(lexicon: Lexicon) -> Sentences:
     ]
     spelling = np.array([letters.setdefault(c, len(letters)) for word, _ in entries for c in word])
     bounds = np.cumsum([(0, 0), *((len(w), len(phones) + 1) for w, phones in entries)], axis=0)
-    codes = _cells(spelling, np.reshape(starts, (-1, most + 1)), bounds, len(chunks))
-    pairs, cells = _numbered(codes)
+    cells, pairs = _cells(spelling, spelling.argsort(), np.reshape(starts, (-1, most + 1)), bounds)
     handicap = _SEVERAL_PHONES ** (
         np.array([len(c) for c in chunks])[pairs % len(chunks)] - 1
     ).clip(0)
@@ -122,23 +121,29 @@ def _aligned(lexicon: Lexicon) -> Sentences:
     return text
 
 
-def _numbered(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    ordered = np.sort(codes)
-    distinct = ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
-    return distinct, np.searchsorted(distinct, codes).astype(np.int32)
-
-
 @kernel
-def _cells(spelling: np.ndarray, starts: np.ndarray, bounds: np.ndarray, chunks: int) -> np.ndarray:
-    """For each word, letter, first phone and number of phones, the code of that pair."""
-    sizes = bounds[1:] - bounds[:-1]
-    codes, at = np.empty((sizes[:, 0] * sizes[:, 1]).sum() * starts.shape[1], np.int64), 0
-    for word in range(len(bounds) - 1):
-        for letter in range(bounds[word, 0], bounds[word + 1, 0]):
-            for row in range(bounds[word, 1], bounds[word + 1, 1]):
-                for chunk in starts[row]:
-                    codes[at], at = spelling[letter] * chunks + chunk, at + 1
-    return codes
+def _cells(
+    spelling: np.ndarray, order: np.ndarray, starts: np.ndarray, bounds: np.ndarray
+) -> tuple:
+    """For each word, letter, first phone and number of phones, a pair; and each pair's code.
+
+    `order` sorts `spelling`, so that a letter's pairs can be numbered in a table of its own.
+    """
+    word, first = np.empty(len(spelling), np.int64), np.zeros(len(spelling) + 1, np.int64)
+    for own in range(len(bounds) - 1):
+        for letter in range(bounds[own, 0], bounds[own + 1, 0]):
+            word[letter] = own
+            first[letter + 1] = first[letter] + starts[bounds[own, 1] : bounds[own + 1, 1]].size
+    cells, chunks = np.empty(first[-1], np.int32), starts.max() + 1
+    codes, pair = [-1], np.zeros(chunks, np.int32)
+    for letter in order:
+        rows, at = starts[bounds[word[letter], 1] : bounds[word[letter] + 1, 1]], first[letter]
+        for chunk in rows.flat:
+            if codes[pair[chunk]] != spelling[letter] * chunks + chunk:
+                pair[chunk] = len(codes)
+                codes.append(spelling[letter] * chunks + chunk)
+            cells[at], at = pair[chunk] - 1, at + 1
+    return cells, np.array(codes[1:])
 
 
 @kernel

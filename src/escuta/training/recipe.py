@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from escuta.acoustic.network import Network
+from escuta.adaptation.basis import learn_basis
 from escuta.errors import log
 from escuta.options import TrainingOptions
-from escuta.parallel import Progress
+from escuta.parallel import Progress, meanwhile
 from escuta.training import network, sizes, transforms
 from escuta.training.checkpoint import Checkpoint, Finished
 from escuta.training.gaussians import pooled
@@ -156,17 +157,20 @@ class Recipe:
     def adaptive(self, stage: str) -> None:
         trainer = self.trainer
         self.progress(stage, 0, FINAL_PASSES)
-        adapt = partial(transforms.adapt_speakers, trainer, transforms.speaker_basis(trainer))
+        basis = learn_basis(*transforms.speaker_pulls(trainer))
+        adapt = partial(transforms.adapt_speakers, trainer, basis)
         adapt()
         self.tied(stage, renew=adapt)
-        self.finished.basis = transforms.speaker_basis(trainer)
 
     def unadapted(self, stage: str) -> None:
-        """The same states and alignment, on features with no speaker's transform."""
+        """What finds a new speaker's transform: a basis, and the same states without transforms."""
         trainer, model, space = self.trainer, self.trainer.model, self.trainer.space
-        trainer.move_to(Space(space.projection))
-        trainer.restart_mixtures()
-        self.grow(stage, INTERIM_PASSES, int(UNADAPTED_SHARE * self.gaussians), None)
+        learn = partial(learn_basis, *transforms.speaker_pulls(trainer))
+        with meanwhile(learn, trainer.workers.jobs) as basis:
+            trainer.move_to(Space(space.projection))
+            trainer.restart_mixtures()
+            self.grow(stage, INTERIM_PASSES, int(UNADAPTED_SHARE * self.gaussians), None)
+            self.finished.basis = basis()
         self.finished.unadapted, trainer.model = trainer.model.mixtures, model
         trainer.move_to(space)
 

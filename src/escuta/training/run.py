@@ -80,7 +80,9 @@ def train(
         depot = Depot(features, channel, memory_mb, work)
         stack.callback(depot.store.close)
         # All that can be wrong with the other inputs shows before the long work starts.
-        words = settle_words(corpus, language, lexicon, lm, lm_text, options.lm_order, encoding)
+        words = settle_words(
+            corpus, language, lexicon, lm, lm_text, options.lm_order, encoding, jobs
+        )
         asked = read_questions(questions, phone_set(words.phones), encoding) if questions else None
         job = _Job(features, language, words, asked, channel, workers, depot, work, progress)
         trained = job.run(job.in_sentences(corpus, cutter, cluster), options, "stages.bin")

@@ -8,7 +8,7 @@ import numpy as np
 from escuta.acoustic.model import SIL
 from escuta.acoustic.statistics import Moments, Posteriors, accumulate
 from escuta.adaptation import fmllr
-from escuta.adaptation.basis import learn_basis, speaker_transform
+from escuta.adaptation.basis import speaker_transform
 from escuta.adaptation.unsupervised import PAUSE_WEIGHT
 from escuta.features import spliced
 from escuta.training import projections
@@ -83,11 +83,11 @@ def _speaker_transforms(shard: Shard, basis: np.ndarray | None) -> list[tuple[in
     return [(part.number, transforms)]
 
 
-def speaker_basis(trainer: Trainer) -> np.ndarray:
-    """Learn how single utterances, before any transform, pull away from the present model."""
+def speaker_pulls(trainer: Trainer) -> tuple[np.ndarray, fmllr.Statistics]:
+    """How single utterances, before any transform, pull away from the model; for `learn_basis`."""
     step = 1 + len(examples_in(trainer.parts)) // _BASIS_UTTERANCES
     gradients, total = trainer.sum(_gradients, step)
-    return learn_basis(np.array(gradients), total)
+    return np.array(gradients), total
 
 
 def _gradients(shard: Shard, step: int) -> tuple[list[np.ndarray], fmllr.Statistics]:

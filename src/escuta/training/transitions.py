@@ -7,6 +7,7 @@ import numpy as np
 from escuta.acoustic.model import SIL, SP
 from escuta.alignment.aligner import Aligner
 from escuta.alignment.transcript_graph import NO_WORD, TranscriptGraph
+from escuta.jit import tight_kernel
 
 STATES = 3
 _PRIOR_FRAMES = 10.0
@@ -42,13 +43,9 @@ class TransitionCounts:
         counts: np.ndarray,
     ) -> None:
         """Add `counts` for the moves between the nodes `arcs[0]` and `arcs[1]`."""
-        (source, target), edge = arcs, aligner.states.edge
-        phone, depth = transcript.phones.phone[edge[source]], aligner.states.depth[source]
-        place = np.ravel_multi_index((phone, depth), self.moves.shape)
-        for total, weights in ((self.moves, counts), (self.loops, counts * (source == target))):
-            total += np.bincount(place, weights, total.size).reshape(total.shape)
-        before, after = transcript.word[edge[source]], transcript.word[edge[target]]
-        self.skips += counts[(before != NO_WORD) & (after > before)].sum()
+        nodes = aligner.states.edge, aligner.states.depth
+        edges = transcript.phones.phone, transcript.word
+        self.skips += _count(*arcs, counts, *nodes, *edges, self.moves, self.loops)
 
     def estimate(self) -> np.ndarray:
         """Transition matrices; with no counts, those of the flat start."""
@@ -62,6 +59,28 @@ class TransitionCounts:
         matrices[SP, 0, 1:3], matrices[SP, 2:] = (1 - skip, skip), 0
         matrices[SIL, 1:length, -1] = _PAUSE_CUT_SHORT
         return matrices
+
+
+@tight_kernel
+def _count(
+    source: np.ndarray,
+    target: np.ndarray,
+    counts: np.ndarray,
+    edge: np.ndarray,
+    depth: np.ndarray,
+    phone: np.ndarray,
+    word: np.ndarray,
+    moves: np.ndarray,
+    loops: np.ndarray,
+) -> float:
+    """Return the count of the moves from one word straight into the next."""
+    skips = 0.0
+    for k in range(len(counts)):
+        before, after = edge[source[k]], edge[target[k]]
+        moves[phone[before], depth[source[k]]] += counts[k]
+        loops[phone[before], depth[source[k]]] += counts[k] * (source[k] == target[k])
+        skips += counts[k] * (NO_WORD != word[before] < word[after])
+    return skips
 
 
 def lengths(phones: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from escuta.files import PathLike, read_text
 from escuta.lexicon import Guesser, JointSequence, Lexicon, portuguese, read_lexicon
 from escuta.lm import NgramModel
 from escuta.model import Model
+from escuta.parallel import meanwhile
 from escuta.text import NOISE_MARK, UNKNOWN, base_language, fold, words
 from escuta.text.timit import TIMIT_PHONES
 from escuta.vocabulary import check_overlap, guess_missing
@@ -41,6 +42,7 @@ def settle_words(
     lm_text: PathLike | None,
     order: int,
     encoding: str,
+    jobs: int | None,
 ) -> Words:
     """Pronunciations come from the user's lexicon, then a G2P, then the words' letters."""
     if lm is not None and lm_text is not None:
@@ -49,17 +51,22 @@ def settle_words(
     texts = [" ".join((utterance.text or "").split()) for utterance in corpus.utterances]
     said = Counter(word for text in texts for word in words(text, lexicon, language))
     noise_marks = said.pop(NOISE_MARK, 0) + said.pop(UNKNOWN, 0)
-    if lm is None:
+
+    def language_model() -> NgramModel:
+        if lm is not None:
+            return lm if isinstance(lm, NgramModel) else ngrams.read_lm(lm, encoding)
         text = read_text(lm_text, encoding) if lm_text else "\n".join(texts)
-        lm = estimated(text, lm_text or "the transcripts", lexicon, language, order)
-    elif not isinstance(lm, NgramModel):
-        lm = ngrams.read_lm(lm, encoding)
+        return estimated(text, lm_text or "the transcripts", lexicon, language, order)
+
     if language == TIMIT_PHONES:
+        lm = language_model()
         for phone in said:
             lexicon.add(phone, (phone,))
         return Words(lexicon, Lexicon(), None, lexicon.phones, lm, 0)
 
-    guesser, stock = _guesser(lexicon, language, said)
+    with meanwhile(lambda: _guesser(lexicon, language, said), jobs) as learnt:
+        lm = language_model()
+        guesser, stock = learnt()
     if guesser.trained and not stock:
         check_overlap(lexicon, lm)
     for word in dict.fromkeys([*said, *map(fold, lm.words)]) if stock else ():
