@@ -12,10 +12,11 @@ import time
 from pathlib import Path
 
 from timing.data import Speech
+from timing.htk import Htk
 from timing.julius import Julius
 from timing.kaldi import Kaldi
 from timing.own import Escuta
-from timing.peers import Hmmlearn, Htk, KenLm, PocketSphinx
+from timing.peers import Hmmlearn, KenLm, PocketSphinx
 from timing.plot import draw
 from timing.processes import Failure
 from timing.results import Results, slug

@@ -33,10 +33,13 @@ class Escuta(System):
 
     def __init__(self, folder: Path, scratch: Path, train: Speech) -> None:
         super().__init__(folder, scratch)
-        self._train = train
+        self._train, self._trained = train, set[str]()
 
     def train(self, until: str = "sat", jobs: int = 1) -> Figures:
-        data, model = self._train.write(self.scratch()), self.folder / until
+        """A run's first model of each stage is kept, for the rows that decode."""
+        data = self._train.write(self.scratch())
+        model = (self.scratch() if until in self._trained else self.folder) / until
+        self._trained.add(until)
         return command("train", data, "-o", model, *_WORDS, "--until", until, "-j", jobs).figures
 
     def model(self, name: str = "sat") -> Path:

@@ -1,19 +1,10 @@
-"""The peers that need no model built: HCopy, lmplz and two Python packages."""
+"""The peers that need no model built: lmplz and two Python packages."""
 
 from importlib.util import find_spec
 
-from timing.data import HTK_MODEL, LM_TEXT, Speech, write_lines
+from timing.data import LM_TEXT
 from timing.processes import Figures, run
 from timing.systems import System
-
-
-class Htk(System):
-    name, needs = "HTK", ("HCopy",)
-
-    def features(self, speech: Speech) -> Figures:
-        out = self.scratch()
-        pairs = write_lines(out / "pairs", (f'"{u.audio}" {u.id}.mfc' for u in speech.utterances))
-        return run(self.program("HCopy"), "-C", HTK_MODEL / "config", "-S", pairs, cwd=out).figures
 
 
 class KenLm(System):

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -10,10 +11,11 @@ from typing import Any, Literal, NamedTuple
 
 from timing import untuned
 from timing.data import Speech
+from timing.htk import Htk
 from timing.julius import Julius
 from timing.kaldi import Kaldi
 from timing.own import Escuta, command, compiled
-from timing.peers import Hmmlearn, Htk, KenLm, PocketSphinx
+from timing.peers import Hmmlearn, KenLm, PocketSphinx
 from timing.processes import Figures
 from timing.systems import System, scored
 
@@ -119,9 +121,13 @@ def _building(b: Bench) -> dict[str, Row]:
 
     return {
         "triphones": Row(
-            "3x Kaldi",
+            "3x Kaldi and HTK",
             train.name,
-            [_line("--until triphone", own.train, "triphone"), _line("", kaldi.train, "triphone")],
+            [
+                _line("--until triphone", own.train, "triphone"),
+                _line("", kaldi.train, "triphone"),
+                _line("", b.htk.train, train),
+            ],
         ),
         "training": Row(
             "3x Kaldi's recipe",
@@ -151,12 +157,20 @@ def _building(b: Bench) -> dict[str, Row]:
     }
 
 
+def _side_by_side(method: Callable[..., Figures], *arguments: object) -> Figures:
+    """How much the machine itself slows one core while the other is busy."""
+    with ThreadPoolExecutor(2) as pool:
+        both = sum(pool.map(lambda _: method(*arguments), range(2)), Figures())
+    return replace(both, seconds=both.seconds / 2, wall=both.wall / 2, note="the mean of the two")
+
+
 def _cores(b: Bench) -> dict[str, Row]:
     def row(speech: Speech, method: Any, *arguments: object) -> Row:
         # One job is the default, and is left unnamed so that other rows' runs serve.
         lines = [
             _line("--jobs 2", method, *arguments, jobs=2),
             _line("--jobs 1", method, *arguments),
+            Line(b.escuta, "--jobs 1, twice at once", partial(_side_by_side, method, *arguments)),
         ]
         return Row("1.8x in wall time", speech.name, lines, "wall")
 
