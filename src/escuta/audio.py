@@ -101,9 +101,9 @@ def _sndfile_blocks(
         if first and left > 0:
             sound.seek(first)
         most = _BLOCK_SAMPLES // sound.channels
-        while left >= 1 and len(
-            block := sound.read(int(min(most, left)), "float32", always_2d=True)
-        ):
+        # To convert 16 bits itself, libsndfile would call back into Python for every 8 kB.
+        kind = "int16" if sound.subtype == "PCM_16" else "float32"
+        while left >= 1 and len(block := sound.read(int(min(most, left)), kind, always_2d=True)):
             left -= len(block)
             yield block, sound.samplerate
 

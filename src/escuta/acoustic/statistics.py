@@ -20,9 +20,9 @@ class Posteriors(NamedTuple):
     frame: np.ndarray
     weight: np.ndarray
 
-    def thinned(self, step: int) -> "Posteriors":
-        """Only every `step`-th frame."""
-        kept = self.frame % step == 0
+    def only(self, wanted: np.ndarray) -> "Posteriors":
+        """`wanted` has a truth value for each frame."""
+        kept = wanted[self.frame]
         return Posteriors(
             np.r_[0, np.cumsum(kept)][self.first], self.frame[kept], self.weight[kept]
         )

@@ -54,42 +54,38 @@ class _Nodes(NamedTuple):
     of_edge: np.ndarray
 
 
+@kernel
 def expand(graph: PhoneGraph, columns: np.ndarray, topology: Topology, share: bool) -> StateGraph:
     """Replace each phone by its states, whose tied states `columns` gives for each edge.
 
     With `share`, edges that leave one junction with one phone share the states they begin with.
     Junctions that are not kept vanish: arcs go straight through them.
     """
-    room = columns.size + len(graph.kept)
-    column, edge, depth, parent = np.empty((4, room), np.int32)
-    nodes = _Nodes(column, edge, depth, parent, np.full(columns.shape, -1, np.int32))
-    states = _make_nodes(graph, columns, topology, share, nodes)
-    junctions = np.flatnonzero(graph.kept)
-    size = states + len(junctions)
-    nodes.column[states:size], nodes.depth[states:size] = JUNCTION, 0
-    nodes.edge[states:size] = junctions
-    junction_node = np.where(graph.kept, states + np.cumsum(graph.kept) - 1, -1).astype(np.int32)
-    first_edge = np.searchsorted(graph.source, np.arange(len(graph.kept) + 1)).astype(np.int32)
+    junctions = len(graph.kept)
+    table = np.empty((4, columns.size + junctions), np.int32)
+    nodes = _Nodes(table[0], table[1], table[2], table[3], np.full(columns.shape, -1, np.int32))
+    size = _make_nodes(graph, columns, topology, share, nodes)
+    junction_node, first_edge = np.full(junctions, -1, np.int32), np.zeros(junctions + 1, np.int32)
+    for source in graph.source:
+        first_edge[source + 1] += 1
+    for junction in range(junctions):
+        first_edge[junction + 1] += first_edge[junction]
+        if graph.kept[junction]:
+            nodes.column[size], nodes.edge[size], nodes.depth[size] = JUNCTION, junction, 0
+            junction_node[junction], size = size, size + 1
 
     first, capacity = np.zeros(size + 1, np.int32), 3 * size
+    states = nodes.column[:size], nodes.edge[:size], nodes.depth[:size], nodes.of_edge
     while True:
-        result = StateGraph(
-            first,
-            np.empty(capacity, np.int32),
-            np.empty(capacity),
-            column[:size],
-            edge[:size],
-            depth[:size],
-            nodes.of_edge,
-        )
-        _connect(graph, first_edge, junction_node, topology, result)
+        target, log_prob = np.empty(capacity, np.int32), np.empty(capacity)
+        out = StateGraph(first, target, log_prob, *states)
+        _connect(graph, first_edge, junction_node, topology, out)
         if first[-1] <= capacity:
-            used = slice(first[-1])
-            return result._replace(target=result.target[used], log_prob=result.log_prob[used])
-        capacity = int(first[-1])
+            return StateGraph(first, target[: first[-1]], log_prob[: first[-1]], *states)
+        capacity = i64(first[-1])
 
 
-@kernel
+@inlined
 def _make_nodes(
     graph: PhoneGraph, columns: np.ndarray, topology: Topology, share: bool, nodes: _Nodes
 ) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 from escuta.acoustic.mixtures import Densities, Mixtures
 from escuta.acoustic.scorer import Scratch, scratch_for
 from escuta.acoustic.statistics import MIN_SHARE, Posteriors, share_frames
-from escuta.jit import f32, summing_kernel, tight_kernel
+from escuta.jit import f32, kernel, summing_kernel, tight_kernel
 from escuta.lanes import LANES
 
 _BLOCK_FRAMES = 256
@@ -79,16 +79,32 @@ def statistics(features: np.ndarray, pulls: np.ndarray) -> Statistics:
     """The statistics for a transform of `features`; `pulls` may come from transformed ones."""
     size, used = features.shape[1], np.flatnonzero(pulls[:, -1])
     rows, columns = np.triu_indices(size + 1)
-    linear, packed = np.zeros((size, size + 1)), np.zeros((len(rows), size))
+    linear, packed = np.zeros((size + 1, size)), np.zeros((len(rows), size))
     for start in range(0, len(used), _BLOCK_FRAMES):
         block = used[start : start + _BLOCK_FRAMES]
-        extended, pull = np.ones((size + 1, len(block)), np.float32), pulls[block]
-        extended[:size] = features[block].T
-        linear += (extended @ pull[:, size:-1]).T
-        packed += (extended[rows] * extended[columns]) @ pull[:, :size]
+        (extended, products), pull = _products(features, block), pulls.take(block, axis=0)
+        linear += extended @ pull[:, size:-1]
+        packed += products @ pull[:, :size]
     quadratic = np.empty((size, size + 1, size + 1))
     quadratic[:, rows, columns] = quadratic[:, columns, rows] = packed.T
-    return Statistics(float(pulls[:, -1].sum(dtype=float)), linear, quadratic)
+    return Statistics(float(pulls[:, -1].sum(dtype=float)), linear.T.copy(), quadratic)
+
+
+@kernel
+def _products(features: np.ndarray, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With a column for each frame: x = [features, 1], and the upper triangle of x xᵀ."""
+    size, row = features.shape[1] + 1, 0
+    extended = np.ones((size, len(frames)), np.float32)
+    for k in range(len(frames)):
+        for d in range(size - 1):
+            extended[d, k] = features[frames[k], d]
+    products = np.empty((size * (size + 1) // 2, len(frames)), np.float32)
+    for i in range(size):
+        for j in range(i, size):
+            left, right, out, row = extended[i], extended[j], products[row], row + 1
+            for k in range(len(out)):
+                out[k] = left[k] * right[k]
+    return extended, products
 
 
 def best_transform(

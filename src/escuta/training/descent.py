@@ -1,9 +1,8 @@
 """Gradient descent on the network's cross-entropy, in steps that do not depend on the cores."""
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -97,19 +96,30 @@ def descend(
     noise = rng.standard_normal((_NOISE_ROWS, len(layers[0].weights)), np.float32)
     noise *= schedule.noise
 
-    def of_chunk(batch: Batch, chunk: int, row: int) -> list[Layer]:
+    def of_chunk(batch: Batch, chunk: int, row: int, updates: list[Future]) -> list[Layer]:
         inputs = network.inputs(batch.features, batch.frames[chunk::_CHUNKS])
         inputs += noise[row : row + len(inputs)]
+        wait(updates)
         return gradients(layers, inputs, batch.states[chunk::_CHUNKS])
 
+    def update(step: int, layer: int, chunks: list[Future]) -> None:
+        optimisers[layer].step(step, [chunk.result()[layer] for chunk in chunks])
+
+    # The largest first, so that the cores end together.
+    order, updates = np.argsort([-layer.weights.size for layer in layers]), list[Future]()
     with ThreadPoolExecutor(worker_count(jobs)) as pool:
+        # A step is queued while the last still runs. A task waits only for earlier ones.
         for step, batch in zip(range(schedule.steps), batches, strict=False):
+            rows, last = rng.integers(_NOISE_ROWS - BATCH, size=_CHUNKS), updates
+            chunks = [pool.submit(of_chunk, batch, k, row, last) for k, row in enumerate(rows)]
+            updates = [pool.submit(update, step, layer, chunks) for layer in order]
+            _finish(last)
             report(step, schedule.steps)
-            rows = rng.integers(_NOISE_ROWS - BATCH, size=_CHUNKS)
-            found = pool.map(partial(of_chunk, batch), range(_CHUNKS), rows)
-            work = [*zip(optimisers, zip(*found, strict=True), strict=True)]
-            work.sort(key=lambda job: -job[0].layer.weights.size)  # so that the cores end together
-            for task in [pool.submit(each.step, step, parts) for each, parts in work]:
-                task.result()
+        _finish(updates)
     report(schedule.steps, schedule.steps)
     return replace(network, layers=layers)
+
+
+def _finish(tasks: list[Future]) -> None:
+    for task in tasks:
+        task.result()

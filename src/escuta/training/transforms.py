@@ -56,7 +56,8 @@ def decorrelate(trainer: Trainer) -> None:
 
 
 def _spread(shard: Shard, step: int) -> tuple[fmllr.Statistics, Moments]:
-    mixtures, features, speech = shard.model.mixtures, shard.features, _speech(shard).thinned(step)
+    mixtures, features = shard.model.mixtures, shard.features
+    speech = _speech(shard).only(np.arange(len(features)) % step == 0)
     pulls = fmllr.frame_pulls(mixtures, features, speech)
     return fmllr.statistics(features, pulls), accumulate(mixtures, features, speech)
 
@@ -70,16 +71,20 @@ def adapt_speakers(trainer: Trainer, basis: np.ndarray | None) -> None:
 
 def _speaker_transforms(shard: Shard, basis: np.ndarray | None) -> list[tuple[int, np.ndarray]]:
     """Each speaker's frames are thinned to about _SPEAKER_FRAMES."""
-    pulls = fmllr.frame_pulls(shard.model.mixtures, shard.features, _speech(shard))
-    part, size = shard.part, shard.features.shape[1]
-    transforms = np.zeros((len(part.speakers), size, size + 1), np.float32)
+    part, (frames, size) = shard.part, shard.features.shape
+    wanted, speakers = np.zeros(frames, bool), []
     pairs = zip(part.examples, shard.spans, strict=True)
     for speaker, group in groupby(pairs, key=lambda pair: pair[0].speaker):
         examples, spans = zip(*group, strict=True)
         step = max(1, frames_in(examples) // _SPEAKER_FRAMES)
+        own = np.concatenate([np.arange(span.start, span.stop, step) for span in spans])
+        wanted[own] = True
+        speakers.append((speaker, examples, step, own))
+    pulls = fmllr.frame_pulls(shard.model.mixtures, shard.features, _speech(shard).only(wanted))
+    transforms = np.zeros((len(part.speakers), size, size + 1), np.float32)
+    for speaker, examples, step, own in speakers:
         plain = np.concatenate([shard.plain(example)[::step] for example in examples])
-        pull = step * np.concatenate([pulls[span][::step] for span in spans])
-        transforms[speaker] = speaker_transform(fmllr.statistics(plain, pull), basis)
+        transforms[speaker] = speaker_transform(fmllr.statistics(plain, step * pulls[own]), basis)
     return [(part.number, transforms)]
 
 
