@@ -9,7 +9,7 @@ import escuta
 from escuta.acoustic.scorer import score_states
 from escuta.acoustic.statistics import accumulate, by_state
 from escuta.adaptation import fmllr
-from escuta.adaptation.basis import learn_basis, speaker_transform
+from escuta.adaptation.basis import learn_basis, refined, speaker_transform
 from escuta.adaptation.means import map_means, transformed_means
 from escuta.training import projections, sizes
 from escuta.training.gaussians import pooled, single_gaussians
@@ -50,6 +50,10 @@ def test_fmllr_reaches_the_maximum_of_the_likelihood():
     found = fmllr.best_transform(stats.count, stats.linear, stats.quadratic, fmllr.identity(4))
     assert_allclose(found.ravel(), optimize.minimize(loss, fmllr.identity(4).ravel()).x, atol=2e-3)
     assert_allclose(fmllr.transformed(heard, found), x, atol=0.4)
+    stepped, every_direction = fmllr.identity(4), np.eye(20, dtype=np.float32)
+    for _ in range(300):
+        stepped = refined(stepped, stats, every_direction)
+    assert_allclose(stepped, found, atol=2e-3)
 
 
 def test_a_basis_recovers_a_speaker_from_a_few_frames():
@@ -63,7 +67,8 @@ def test_a_basis_recovers_a_speaker_from_a_few_frames():
 
     for _ in range(50):
         total += (stats := speaker(rng.normal(0, 0.5), 200)[2])
-        gradients.append(stats.gradient(fmllr.identity(4)).ravel() / np.sqrt(stats.count))
+        gradient = stats.linear - stats.curve(fmllr.identity(4)) + stats.count * fmllr.identity(4)
+        gradients.append(gradient.ravel() / np.sqrt(stats.count))
     basis = learn_basis(np.array(gradients), total)
     x, heard, stats = speaker(1, 14)
     mended = fmllr.transformed(heard, speaker_transform(stats, basis))

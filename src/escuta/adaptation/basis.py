@@ -52,15 +52,20 @@ def refined(transform: np.ndarray, stats: Statistics, basis: np.ndarray) -> np.n
 
 
 def _within(basis: np.ndarray, stats: Statistics, transform: np.ndarray, steps: int) -> np.ndarray:
+    pull = stats.linear - stats.curve(transform)  # the gradient of Q without its determinant
     for _ in range(steps):
-        gradient = stats.gradient(transform)
+        inverse, gradient = np.linalg.inv(transform[:, :-1]), pull.copy()
+        gradient[:, :-1] += stats.count * inverse.T
         step = ((basis @ gradient.ravel().astype(np.float32)) @ basis).reshape(transform.shape)
-        turn = np.linalg.solve(transform[:, :-1], step[:, :-1])
-        curvature = np.vdot(step, stats.curve(step)) + stats.count * np.vdot(turn, turn.T)
-        # Newton's length along the step, halved until it gains.
-        length, before = np.vdot(gradient, step) / max(curvature, 1e-10), stats.objective(transform)
-        for trial in (transform + length * step / 2**k for k in range(6)):
-            if stats.objective(trial) > before:
-                transform = trial
+        turn, bend = inverse @ step[:, :-1], stats.curve(step)
+        slope, curvature = np.vdot(pull, step), np.vdot(step, bend)
+        # Newton's length along the step, halved until Q gains.
+        newton = np.vdot(gradient, step) / max(
+            curvature + stats.count * np.vdot(turn, turn.T), 1e-10
+        )
+        for length in newton / 2 ** np.arange(6):
+            volume = np.linalg.slogdet(np.eye(len(turn)) + length * turn)[1]
+            if stats.count * volume + length * (slope - length * curvature / 2) > 0:
+                transform, pull = transform + length * step, pull - length * bend
                 break
     return transform

@@ -36,17 +36,6 @@ class Statistics:
         self.quadratic += other.quadratic
         return self
 
-    def objective(self, transform: np.ndarray) -> float:
-        pull = self.linear - 0.5 * self.curve(transform)
-        return float(
-            self.count * np.linalg.slogdet(transform[:, :-1])[1] + np.vdot(transform, pull)
-        )
-
-    def gradient(self, transform: np.ndarray) -> np.ndarray:
-        slope = self.linear - self.curve(transform)
-        slope[:, :-1] += self.count * np.linalg.inv(transform[:, :-1]).T
-        return slope
-
     def curve(self, transform: np.ndarray) -> np.ndarray:
         return (self.quadratic @ transform[:, :, None])[:, :, 0]
 
