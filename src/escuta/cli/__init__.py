@@ -76,8 +76,8 @@ def escuta(
 def main(arguments: list[str] | None = None) -> None:
     # Our threads run over utterances; BLAS's own would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Loading makes a million objects that all stay; searching them for cycles only costs time.
-    gc.set_threshold(100_000)
+    # Loading makes nearly this many objects, which all stay; seeking cycles only costs time.
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
