@@ -3,7 +3,7 @@ import pytest
 import toy_speech
 
 from escuta.audio import from_samples
-from escuta.features import analyse, is_steady, mfcc
+from escuta.features import analyse, is_steady, mfcc, spliced
 from escuta.options import FeatureOptions
 
 SPEECH = toy_speech.speak(["mesa", "sol"], np.random.default_rng(0))[0]
@@ -80,3 +80,10 @@ def test_only_speech_is_unsteady():
         assert is_steady(analyse(from_samples(samples, 16000), FeatureOptions()))
     noisy = SPEECH + noise[: len(SPEECH)] / 2
     assert not is_steady(analyse(from_samples(noisy, 16000), FeatureOptions()))
+
+
+@pytest.mark.parametrize("frames", [0, 1, 2, 9])
+def test_splicing_repeats_the_ends(frames):
+    rows = np.random.default_rng(0).random((frames, 3), np.float32)
+    around = (np.arange(frames)[:, None] + np.arange(-2, 3)).clip(0, frames - 1)
+    assert np.array_equal(spliced(rows, 5), rows[around].reshape(frames, 15))

@@ -65,6 +65,24 @@ def test_the_tree_asks_the_question_that_matters():
     assert states[0] == states[2] != states[1] == states[3]  # 6 was never seen
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_first_split_is_the_likeliest_of_all(seed):
+    rng, phones = np.random.default_rng(seed), range(3, 8)
+    keys = np.array([(left, 3, right, 0, 1) for left in phones for right in phones])
+    frames = (rng.normal(size=(25, 50, 90)) + rng.normal(size=(25, 1, 90))) * 1e4
+    moments = np.c_[np.full(25, 50), frames.sum(1), (frames**2).sum(1)]
+    questions = [frozenset(rng.choice(phones, 2, replace=False).tolist()) for _ in range(6)]
+
+    def cost(yes):
+        halves = (frames[side].reshape(-1, 90) for side in (yes, ~yes))
+        return sum(len(half) * np.log(half.var(axis=0)).sum() for half in halves)
+
+    best = min((np.isin(keys[:, k], [*asked]) for k in (0, 2) for asked in questions), key=cost)
+    tree = grow_tree(keys, moments, np.full(90, 0.01), 8, 100, questions)
+    column, question = tree.nodes[0, :2]
+    assert np.array_equal(tree.questions[question, keys[:, column]], best)
+
+
 def test_given_questions(toy, write):
     phones = ("sil", "a", "a:", "e")
     for text in ("# vowels\nlong: a: e\n", "a: e\n", 'RO 100 x\nQS "L" { a:-*,"*+e" }\nTB 1 x\n'):
