@@ -104,7 +104,7 @@ def main() -> int:
             parser.error(f"no row {', '.join(sorted(unknown))}; there are {', '.join(known)}")
         chosen = {name: known[name] for name in given.rows or known}
         if given.list:
-            print("\n".join(f"{name:15}{row.target}" for name, row in chosen.items()))
+            print("\n".join(f"{name:20}{row.target}" for name, row in chosen.items()))
             return 0
         failures = 0 if given.report else _measure(chosen, results, given.skip)
     results.print(chosen)

@@ -65,8 +65,7 @@ class Escuta(System):
     def align(self, speech: Speech) -> Figures:
         return self._on(speech, "align", "--no-adapt", "-o", self.scratch()).figures
 
-    def tune(self, speech: Speech, jobs: int = 1) -> Figures:
-        options = "--candidates", 32, "--sample-minutes", 2, "--held-out-minutes", 2, "--alpha", 250
+    def tune(self, speech: Speech, *options: object, jobs: int = 1) -> Figures:
         arguments = "tune", speech.write(self.scratch()), "-m", self.model(), "-j", jobs, *options
         # A run resumes in its folder, so the one after compiling needs a new one.
         while "Compiling" in (done := run(*_COMMAND, *arguments, "-o", self.scratch())).err:

@@ -20,6 +20,7 @@ from timing.processes import Figures
 from timing.systems import System, scored
 
 _JULIUS_PASS_2 = "-b2 100 -sb 200 -n 5 -m 10000 -s 2000"
+_SHORT_TUNING = "--candidates", 32, "--sample-minutes", 2, "--held-out-minutes", 2, "--alpha", 250
 
 
 class Line(NamedTuple):
@@ -178,6 +179,7 @@ def _cores(b: Bench) -> dict[str, Row]:
         "cores-training": row(b.train, b.escuta.train),
         "cores-decoding": row(b.test, b.escuta.decode, b.test),
         "cores-tuning": row(b.dev, b.escuta.tune, b.dev),
+        "cores-short-tuning": row(b.dev, b.escuta.tune, b.dev, *_SHORT_TUNING),
     }
 
 
