@@ -95,7 +95,8 @@ class _Splitter:
             low, high = (0, positions) if column == POSITION else (positions, None)
             by_value = _sum_by(self.moments, rows, self.columns[column], self.answers.shape[1])
             gain, question = _best_question(by_value, self.answers[low:high], self.floor)
-            splits.append(_Split(-gain, state, column, low + question))
+            # Rounded, so that of two columns that split alike the first always wins.
+            splits.append(_Split(-round(gain, 3), state, column, low + question))
         return min((split for split in splits if -split.loss >= MIN_GAIN), default=None)
 
 
