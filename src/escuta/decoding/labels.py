@@ -101,7 +101,8 @@ class Vocabulary:
 def label_log_prob(lm: Automaton, labels: Labels, state: int, label: int) -> tuple[float, int]:
     """The label's log probability in `state`, and the state after it; a pause keeps the state."""
     if labels.word[label] == NO_WORD:
-        return f64(labels.pause_log_prob[lm.last_word[state]] + labels.log_prob[label]), i64(state)
+        last = lm.last_word[state - 1] if state else NO_WORD
+        return f64(labels.pause_log_prob[last] + labels.log_prob[label]), i64(state)
     log_prob, after = advance(lm, state, labels.word[label])
     return log_prob + labels.log_prob[label], after
 

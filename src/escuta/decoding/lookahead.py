@@ -4,6 +4,7 @@ Nothing is tabulated for a history. A node reaches a few ranges of labels, a his
 are sorted by label, and the best of their overlap is found on demand and cached.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from escuta.lm.ngram import MAX_ORDER
 
 _CACHE_BITS = 18
 _RUN = 16  # successors that one entry of `run_best` covers
+_LOWEST = -32.0  # a log probability that stands for all below it
 
 ANSWER = np.dtype(
     [
@@ -36,12 +38,17 @@ class LabelSets(NamedTuple):
 
 
 class Successors(NamedTuple):
-    """An automaton's arcs with a label in place of each word, sorted by label in each state."""
+    """An automaton's arcs with a label in place of each word, sorted by label in each state.
+
+    An arc is its label above `bits` bits of level. Its log probability is at most that many
+    `step`s above _LOWEST: a bound is enough to prune by, and it halves the table.
+    """
 
     first: np.ndarray
-    label: np.ndarray
-    log_prob: np.ndarray
-    run_best: np.ndarray
+    arcs: np.ndarray
+    run_best: np.ndarray  # levels
+    bits: int
+    step: float
 
 
 class Lookahead(NamedTuple):
@@ -96,12 +103,13 @@ def successors(lm: Automaton, labels: Labels) -> Successors:
     words = labels.word[: labels.end + 1]
     by_word = np.argsort(words, kind="stable")
     first_of_word = np.searchsorted(words[by_word], np.arange(max(lm.word.max(), words.max()) + 2))
-    first, keys = _label_arcs(lm, first_of_word, by_word, labels.log_prob)
+    bits = 32 - len(words).bit_length()
+    step = -_LOWEST / (2**bits - 1)
+    first, arcs = _label_arcs(lm, first_of_word, by_word, labels.log_prob, bits, step)
     for state in np.flatnonzero(np.diff(first) > _SMALL).tolist():
-        keys[first[state] : first[state + 1]].sort()
-    log_prob, label = keys.view(np.float32)[::2], keys.view(np.int32)[1::2]
-    run_best = np.maximum.reduceat(log_prob, np.arange(0, len(label), _RUN))
-    return Successors(first, label, log_prob, run_best)
+        arcs[first[state] : first[state + 1]].sort()
+    run_best = np.maximum.reduceat(arcs & (2**bits - 1), np.arange(0, len(arcs), _RUN))
+    return Successors(first, arcs, run_best, bits, step)
 
 
 _SMALL = 64  # up to here an insertion sort beats a call to NumPy's
@@ -109,18 +117,24 @@ _SMALL = 64  # up to here an insertion sort beats a call to NumPy's
 
 @kernel
 def _label_arcs(
-    lm: Automaton, first_of_word: np.ndarray, by_word: np.ndarray, label_log_probs: np.ndarray
+    lm: Automaton,
+    first_of_word: np.ndarray,
+    by_word: np.ndarray,
+    label_log_probs: np.ndarray,
+    bits: int,
+    step: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each arc as its label above the bits of its log probability; small states come sorted."""
+    """The `first` and `arcs` of `Successors`; small states come sorted."""
     size = 0
     for word in lm.word:
         size += first_of_word[word + 1] - first_of_word[word]
-    first, keys, size = np.zeros(len(lm.first), np.int32), np.empty(size, np.int64), 0
+    first, keys, size = np.zeros(len(lm.first), np.int32), np.empty(size, np.uint32), 0
     for state in range(len(first) - 1):
         for arc in range(lm.first[state], lm.first[state + 1]):
             for k in range(first_of_word[lm.word[arc]], first_of_word[lm.word[arc] + 1]):
-                log_prob = f32(lm.log_prob[arc] + label_log_probs[by_word[k]])
-                key, at = by_word[k] << 32 | i64(log_prob.view(np.uint32)), size
+                log_prob = max(lm.log_prob[arc] + label_log_probs[by_word[k]], _LOWEST)
+                level = min(math.ceil((log_prob - _LOWEST) / step), (1 << bits) - 1)
+                key, at = by_word[k] << bits | level, size
                 while size - first[state] < _SMALL and at > first[state] and keys[at - 1] > key:
                     keys[at] = keys[at - 1]
                     at -= 1
@@ -188,17 +202,18 @@ def answer_for_set(ahead: Lookahead, state: int, reach: int) -> int:
 
 @inlined
 def _best_arc(ahead: Lookahead, state: int, reach: int) -> float:
-    arcs, ranges, best = ahead.successors, ahead.sets.ranges, f32(-np.inf)
-    at, end = i64(arcs.first[state]), arcs.first[state + 1]
+    first, arcs, run_best, bits, step = ahead.successors
+    at, end, ranges = i64(first[state]), first[state + 1], ahead.sets.ranges
+    best, levels = -1, (1 << bits) - 1
     for r in range(ahead.sets.first[reach], ahead.sets.first[reach + 1]):
         if at == end:
             break
-        low, high = ranges[r, 0], ranges[r, 1]
-        if arcs.label[at] < low:
-            at = lower_bound(arcs.label, at + 1, end, low)
-        while at < end and arcs.label[at] < high:
-            if at % _RUN == 0 and at + _RUN <= end and arcs.label[at + _RUN - 1] < high:
-                best, at = max(best, arcs.run_best[at // _RUN]), at + _RUN
+        low, high = i64(ranges[r, 0]) << bits, i64(ranges[r, 1]) << bits
+        if arcs[at] < low:
+            at = lower_bound(arcs, at + 1, end, low)
+        while at < end and arcs[at] < high:
+            if at % _RUN == 0 and at + _RUN <= end and arcs[at + _RUN - 1] < high:
+                best, at = max(best, i64(run_best[at // _RUN])), at + _RUN
             else:
-                best, at = max(best, arcs.log_prob[at]), at + 1
-    return best
+                best, at = max(best, i64(arcs[at]) & levels), at + 1
+    return f32(-np.inf if best < 0 else _LOWEST + step * best)

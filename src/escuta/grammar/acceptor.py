@@ -72,7 +72,7 @@ def determinised(graph: WordGraph) -> Acceptor:
         np.array(following, np.int32),
         shorter=np.full(len(states), NO_STATE, np.int32),
         backoff=np.zeros(len(states), np.float32),
-        last_word=np.full(len(states), NO_WORD, np.int32),
+        last_word=np.full(len(states) - 1, NO_WORD, np.int32),
         start=0,
         end=0,
     )

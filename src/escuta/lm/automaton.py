@@ -23,7 +23,7 @@ class Automaton(NamedTuple):
     target: np.ndarray
     shorter: np.ndarray
     backoff: np.ndarray
-    last_word: np.ndarray  # that leads to each state, where all agree; else NO_WORD
+    last_word: np.ndarray  # that leads to each state from 1 on, where all agree; else NO_WORD
     start: int
     end: int
 

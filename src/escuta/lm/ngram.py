@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from escuta.jit import kernel
-from escuta.lm.automaton import NO_STATE, NO_WORD, Automaton, find_arc, score_words
+from escuta.lm.automaton import NO_STATE, Automaton, find_arc, score_words
 from escuta.text import SENTENCE_END, SENTENCE_START, UNKNOWN, fold
 
 MAX_ORDER = 16
@@ -82,7 +82,7 @@ class NgramModel:
                 target,
                 shorter,
                 self.backoff[:states],
-                np.concatenate([[NO_WORD], self.word[: states - 1]], dtype=np.int32),
+                self.word[: states - 1],
                 int(target[start]),
                 end,
             )
