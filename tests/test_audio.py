@@ -62,3 +62,12 @@ def test_bad_files_are_named(tmp_path, write):
     for name, cause in (causes | {"absent": "No such"}).items():
         with pytest.raises(EscutaError, match=f"{name}.wav: .*{cause}"):
             read_audio(tmp_path / f"{name}.wav")
+
+
+@pytest.mark.parametrize("channel", [None, 2])
+@pytest.mark.parametrize("suffix", ["wav", "flac"])
+def test_sixteen_bits_read_as_the_same_samples_in_floats_do(channel, suffix, tmp_path):
+    samples = np.random.default_rng(0).integers(-(2**15), 2**15, (5000, 2), np.int16)
+    soundfile.write(whole := tmp_path / f"whole.{suffix}", samples, 16000)
+    soundfile.write(floats := tmp_path / "floats.wav", samples / 2**15, 16000, "FLOAT")
+    assert np.array_equal(read_audio(whole, channel).samples, read_audio(floats, channel).samples)

@@ -48,7 +48,8 @@ def timed(function: Callable[[Item], Result]) -> Callable[[Item], tuple[Result, 
 
 
 class unlocked_property(cached_property[Result]):
-    """For one thread's objects. Python 3.11's has one lock for all, so threads would take turns."""
+    """For objects that one thread uses. In Python 3.11, `cached_property` has one lock for all
+    instances, so that threads take turns."""
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         if instance is None:

@@ -59,11 +59,9 @@ def _within(basis: np.ndarray, stats: Statistics, transform: np.ndarray, steps: 
         step = ((basis @ gradient.ravel().astype(np.float32)) @ basis).reshape(transform.shape)
         turn, bend = inverse @ step[:, :-1], stats.curve(step)
         slope, curvature = np.vdot(pull, step), np.vdot(step, bend)
+        hessian = max(curvature + stats.count * np.vdot(turn, turn.T), 1e-10)
         # Newton's length along the step, halved until Q gains.
-        newton = np.vdot(gradient, step) / max(
-            curvature + stats.count * np.vdot(turn, turn.T), 1e-10
-        )
-        for length in newton / 2 ** np.arange(6):
+        for length in np.vdot(gradient, step) / hessian / 2 ** np.arange(6):
             volume = np.linalg.slogdet(np.eye(len(turn)) + length * turn)[1]
             if stats.count * volume + length * (slope - length * curvature / 2) > 0:
                 transform, pull = transform + length * step, pull - length * bend

@@ -113,11 +113,9 @@ def _aligned(lexicon: Lexicon) -> Sentences:
     used, chosen = np.unique(pairs[chosen], return_inverse=True)
     letter, chunk = list(letters), list(chunks)
     names = [letter[code // len(chunks)] + " ".join(chunk[code % len(chunks)]) for code in used]
-    starts_and_ends = np.repeat(len(chosen) - bounds[::-1, 0], 2)[1:-1]
+    edges = np.repeat(len(chosen) - bounds[::-1, 0], 2)[1:-1]  # of each word, read backwards
     text = Sentences([*MARKS, *names], Spool())
-    text.ids.append(
-        np.insert(chosen[::-1] + len(MARKS), starts_and_ends, [START, END] * len(entries))
-    )
+    text.ids.append(np.insert(chosen[::-1] + len(MARKS), edges, [START, END] * len(entries)))
     return text
 
 
