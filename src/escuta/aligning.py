@@ -108,14 +108,14 @@ class ForcedAligner:
             prepared = adapted(self.model, label, stretches, self._passes, threads)
             for piece, frames in threads.map(lambda p: (p.recording, align(p)), prepared):
                 name, seconds = piece.utterance.id, self.model.features.seconds
-                times = seconds(piece.offset + np.arange(len(frames.word) + 1)).round(4).tolist()
+                times = seconds(piece.offset + np.arange(len(frames.word) + 1)).round(4)
                 if piece.last:
                     times[-1] = round(self._start(piece) + piece.seconds, 6)
                 scripts[name].record(
                     frames, wanted.pop((name, piece.offset)), times, self._names, self._syllables
                 )
                 if piece.last:
-                    yield piece.utterance, scripts.pop(name).result(times[-1])
+                    yield piece.utterance, scripts.pop(name).result(times.item(-1))
 
     def _start(self, piece: Recording) -> float:
         return piece.offset * self.model.features.shift / self.model.features.sample_rate

@@ -180,7 +180,7 @@ def from_samples(samples: ArrayLike, rate: int, channel: int | None = None) -> A
     # 64-bit integers come from Python lists, which hold 16-bit values.
     scale = 1.0 if array.dtype.kind == "f" else 2.0 ** (1 - 8 * (array.itemsize % 8 or 2))
     channels = array.reshape(len(array), -1).astype(np.float32, copy=False)
-    if not np.abs(channels).max() < 1e10:
+    if array.dtype.kind == "f" and not np.abs(channels).max() < 1e10:
         raise EscutaError("some samples are NaN or infinite")
     if channel is not None:
         if not 1 <= channel <= channels.shape[1]:

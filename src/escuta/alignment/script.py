@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Script:
         self,
         frames: Frames,
         words: list[int],
-        times: list[float],
+        times: np.ndarray,
         names: Mapping[int, str],
         syllables: Callable[[str, tuple[str, ...]], list[Syllable]],
     ) -> None:
@@ -45,7 +45,7 @@ class Script:
         changes = frames.phone_starts[1:] | (np.diff(frames.word) != 0)
         bounds = np.flatnonzero(np.r_[True, changes, True])
         scores = (np.add.reduceat(frames.gain, bounds[:-1]) / np.diff(bounds)).tolist()
-        starts, edges = bounds[:-1], [times[bound] for bound in bounds]
+        starts, edges = bounds[:-1], times[bounds].tolist()
         segments = zip(
             frames.word[starts].tolist(),
             frames.phone[starts].tolist(),
@@ -65,7 +65,7 @@ class Script:
         self._flag_doubts(frames, words, times)
 
     def _add_word(self, index: int, phones: tuple[Phone, ...], parts: list[Syllable]) -> None:
-        bounds = pairwise(np.cumsum([0, *(len(part.phones) for part in parts)]))
+        bounds = pairwise(accumulate([len(part.phones) for part in parts], initial=0))
         syllables = tuple(
             _span("ˈ" * part.stressed + "".join(part.phones), phones[low:high])
             for part, (low, high) in zip(parts, bounds, strict=True)
@@ -88,7 +88,7 @@ class Script:
         elif end - start >= LEAST_UNTRANSCRIBED:
             self._flags.append(Flag("untranscribed", start, end, ""))
 
-    def _flag_doubts(self, frames: Frames, words: list[int], times: list[float]) -> None:
+    def _flag_doubts(self, frames: Frames, words: list[int], times: np.ndarray) -> None:
         spoken = np.flatnonzero(frames.word >= 0)
         indices, first, count = np.unique(
             frames.word[spoken], return_index=True, return_counts=True
@@ -102,7 +102,7 @@ class Script:
                 start, end = spoken[first[run[0]]], spoken[first[run[-1]] + count[run[-1]] - 1] + 1
                 owners = dict.fromkeys(self._owner[words[indices[k]]] for k in run)
                 text = " ".join(self._written[owner] for owner in owners)
-                self._flags.append(Flag("doubtful", times[start], times[end], text))
+                self._flags.append(Flag("doubtful", times.item(start), times.item(end), text))
 
     def result(self, duration: float) -> Alignment:
         flags = list(self._flags)

@@ -39,18 +39,18 @@ class Detours(NamedTuple):
 class _Builder:
     def __init__(self) -> None:
         self.junctions: dict[object, int] = {"start": _START, "end": _END}
-        self.edges: list[tuple[int, ...]] = []
+        self.edges: list[int] = []  # rows end to end, which NumPy takes far faster
         self.weights: list[float] = []
 
     def junction(self, *key: object) -> int:
         return self.junctions.setdefault(key, len(self.junctions))
 
     def link(self, source: int, target: int, probability: float = 1.0) -> None:
-        self.edges.append((source, target, NO_PHONE, 0, 0, 0, 0, NO_WORD, 0))
+        self.edges += source, target, NO_PHONE, 0, 0, 0, 0, NO_WORD, 0
         self.weights.append(math.log(probability))
 
     def phone(self, source: int, target: int, context: Phones, word: int, variant: int) -> None:
-        self.edges.append((source, target, context[1], *context, word, variant))
+        self.edges += source, target, context[1], *context, word, variant
         self.weights.append(0.0)
 
     def pause(self, source: int, target: int, phone: int) -> None:
@@ -81,7 +81,7 @@ def transcript_graph(
             for variant, phones in enumerate(words[gap]):
                 _add_word(graph, gap, variant, phones, lefts, rights)
 
-    edges = np.array(graph.edges, np.int32)
+    edges = np.fromiter(graph.edges, np.int32).reshape(len(graph.weights), -1)
     order = np.argsort(edges[:, 0], kind="stable")
     edges, kept = edges[order], np.arange(len(graph.junctions)) <= _END
     phone_edges = phone_graph(edges, np.array(graph.weights)[order], kept)
@@ -132,14 +132,14 @@ def _add_detour(
 def _add_word(
     graph: _Builder, word: int, variant: int, phones: Phones, lefts: list[int], rights: list[int]
 ) -> None:
-    last = len(phones) - 1
+    sources = [(left, graph.junction("before", word, left, phones[0])) for left in lefts]
     for k, phone in enumerate(phones):
+        if k + 1 < len(phones):
+            targets = [(phones[k + 1], graph.junction(word, variant, k + 1))]
+        else:
+            targets = [(right, graph.junction("after", word + 1, phone, right)) for right in rights]
         where = position(k, len(phones))
-        for left in [phones[k - 1]] if k else lefts:
-            key = (word, variant, k) if k else ("before", word, left, phone)
-            source = graph.junction(*key)
-            for right in [phones[k + 1]] if k < last else rights:
-                key = (word, variant, k + 1) if k < last else ("after", word + 1, phone, right)
-                graph.phone(
-                    source, graph.junction(*key), (left, phone, right, where), word, variant
-                )
+        for left, source in sources:
+            for right, target in targets:
+                graph.phone(source, target, (left, phone, right, where), word, variant)
+        sources = [(phone, targets[0][1])]

@@ -65,8 +65,8 @@ def _is_cut_short(data: bytes) -> bool:
 def tiled(entries: Iterable[tuple], duration: float) -> Iterator[tuple[str, float, float]]:
     """Intervals from 0 to `duration` with no gap, overlap or empty one; gaps have no text."""
     at = 0.0
-    for text, start, end, *_ in entries:
-        start, end = max(start, at), min(end, duration)
+    for entry in entries:
+        text, start, end = entry[0], max(entry[1], at), min(entry[2], duration)
         if start < end:
             if start > at:
                 yield "", at, start
@@ -86,13 +86,21 @@ def textgrid_lines(tiers: Sequence[Tier], duration: float) -> Iterator[str]:
         yield f'    item [{number}]:\n        class = "{kind}"\n'
         yield f"        name = {_quoted(tier.name)}\n"
         yield f"        xmin = 0\n        xmax = {duration}\n        {items}: size = {size}\n"
-        fields = ("number", "mark") if tier.points else ("xmin", "xmax", "text")
-        for k, (text, *times) in enumerate(
-            tier.entries if tier.points else tiled(tier.entries, duration), 1
-        ):
-            yield f"        {items} [{k}]:\n"
-            for field, value in zip(fields, (*times, _quoted(text)), strict=True):
-                yield f"            {field} = {value}\n"
+        if tier.points:
+            for k, (text, time) in enumerate(tier.entries, 1):
+                yield (
+                    f"        points [{k}]:\n"
+                    f"            number = {time}\n"
+                    f"            mark = {_quoted(text)}\n"
+                )
+        else:
+            for k, (text, start, end) in enumerate(tiled(tier.entries, duration), 1):
+                yield (
+                    f"        intervals [{k}]:\n"
+                    f"            xmin = {start}\n"
+                    f"            xmax = {end}\n"
+                    f"            text = {_quoted(text)}\n"
+                )
 
 
 def _quoted(text: str) -> str:
