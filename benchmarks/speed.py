@@ -46,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
         "--train-utterances": "train and align on every Nth utterance",
     }.items():
         add(flag, type=_positive, default=1, metavar="N", help=what)
+    add("--rounds", type=_positive, default=3, metavar="N", help="of two cores against one")
     add("--decode", choices=["test", "dev"], default="test", help="the part of libri to decode")
     names = [system.name.lower() for system in _SYSTEMS]
     add("--skip", nargs="+", choices=names, default=[], help="systems not to run")
@@ -69,6 +70,7 @@ def _bench(given: argparse.Namespace, scratch: Path) -> Bench:
         KenLm(*places, given.kenlm),
         PocketSphinx(*places),
         Hmmlearn(*places),
+        given.rounds,
     )
 
 

@@ -3,10 +3,10 @@
 import json
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
+from statistics import median_low
 from typing import Any, Literal, NamedTuple
 
 from timing import untuned
@@ -49,6 +49,7 @@ class Bench:
     kenlm: KenLm
     pocketsphinx: PocketSphinx
     hmmlearn: Hmmlearn
+    rounds: int
 
 
 @cache
@@ -158,20 +159,20 @@ def _building(b: Bench) -> dict[str, Row]:
     }
 
 
-def _side_by_side(method: Callable[..., Figures], *arguments: object) -> Figures:
-    """How much the machine itself slows one core while the other is busy."""
-    with ThreadPoolExecutor(2) as pool:
-        both = sum(pool.map(lambda _: method(*arguments), range(2)), Figures())
-    return replace(both, seconds=both.seconds / 2, wall=both.wall / 2, note="the mean of the two")
+@cache
+def _in_turns(rounds: int, method: Callable[..., Figures], *arguments: object) -> list[Figures]:
+    """Two jobs, then one. A shared machine drifts, so this is the round with the median ratio."""
+    pairs = [[method(*arguments, jobs=jobs) for jobs in (2, 1)] for _ in range(rounds)]
+    ratios = [one.wall / two.wall for two, one in pairs]
+    two, one = pairs[ratios.index(median_low(ratios))]
+    return [two, replace(one, note=f"by round: {', '.join(f'{r:.2f}' for r in ratios)}")]
 
 
 def _cores(b: Bench) -> dict[str, Row]:
-    def row(speech: Speech, method: Any, *arguments: object) -> Row:
-        # One job is the default, and is left unnamed so that other rows' runs serve.
+    def row(speech: Speech, *job: Any) -> Row:
         lines = [
-            _line("--jobs 2", method, *arguments, jobs=2),
-            _line("--jobs 1", method, *arguments),
-            Line(b.escuta, "--jobs 1, twice at once", partial(_side_by_side, method, *arguments)),
+            Line(b.escuta, "--jobs 2", lambda: _in_turns(b.rounds, *job)[0]),
+            Line(b.escuta, "--jobs 1", lambda: _in_turns(b.rounds, *job)[1]),
         ]
         return Row("1.8x in wall time", speech.name, lines, "wall")
 
