@@ -15,6 +15,7 @@ from timing.processes import Figures, Finished, run
 from timing.systems import System, scored
 
 _COMMAND = (sys.executable, "-m", "escuta")
+_BRIEFLY = ("--candidates", 4, "--sample-minutes", 2, "--held-out-minutes", 1)
 _WORDS = ("--lexicon", LEXICON, "--lm", TRIGRAM)
 
 
@@ -34,6 +35,7 @@ class Escuta(System):
     def __init__(self, folder: Path, scratch: Path, train: Speech) -> None:
         super().__init__(folder, scratch)
         self._train, self._trained = train, set[str]()
+        self._prices: Path | None = None
 
     def train(self, until: str = "sat", jobs: int = 1) -> Figures:
         """A run's first model of each stage is kept, for the rows that decode."""
@@ -66,11 +68,13 @@ class Escuta(System):
         return self._on(speech, "align", "--no-adapt", "-o", self.scratch()).figures
 
     def tune(self, speech: Speech, *options: object, jobs: int = 1) -> Figures:
-        arguments = "tune", speech.write(self.scratch()), "-m", self.model(), "-j", jobs, *options
-        # A run resumes in its folder, so the one after compiling needs a new one.
-        while "Compiling" in (done := run(*_COMMAND, *arguments, "-o", self.scratch())).err:
-            pass
-        return done.figures
+        """All runs share their prices of work, since other prices lead to other candidates."""
+        start = *_COMMAND, "tune", speech.write(self.scratch()), "-m", self.model()
+        if self._prices is None:  # this run also compiles
+            run(*start, *_BRIEFLY, "-o", folder := self.scratch())
+            self._prices = folder / "calibration.json"
+        how = "--calibration", self._prices, "-j", jobs, "-o", self.scratch()
+        return run(*start, *how, *options).figures
 
     def new_language_model(self, clip: Speech) -> Figures:
         return self._on(clip, "transcribe", "--lm", TRIGRAM).figures
