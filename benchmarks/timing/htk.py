@@ -23,14 +23,11 @@ class Htk(System):
         return run(self.program("HCopy"), "-C", HTK_MODEL / "config", "-S", pairs, cwd=out).figures
 
     def train(self, speech: Speech) -> Figures:
-        """27 passes of Baum-Welch in all. The model is left in the system's folder."""
-        self.folder.mkdir(parents=True, exist_ok=True)
+        """27 passes of Baum-Welch in all."""
         recipe = _Recipe(self, self.scratch())
         recipe.spent = self.features(speech, recipe.folder)
         recipe.monophones(speech)
         recipe.triphones()
-        for name in ("hmmdefs", "tiedlist", "trees"):
-            (self.folder / name).write_bytes((recipe.folder / name).read_bytes())
         return recipe.spent
 
 
@@ -107,7 +104,7 @@ class _Recipe:
             for p in self.phones
             for state in (2, 3, 4)
         )
-        closing = "AU all", "CO tiedlist", "ST trees"
+        closing = "AU all", "CO tiedlist"
         self.edit("seen", f"RO {_LEAST_FRAMES} stats", *questions, *trees, *closing)
         self.estimate(2, "triphones.mlf", "tiedlist")
         for size in _MIXTURES:
