@@ -258,6 +258,7 @@ class Recognizer:
         """Do now the building and compiling that the first recording would otherwise wait for."""
         rate = self.model.features.sample_rate
         noise = np.random.default_rng(0).normal(size=rate) * np.geomspace(1e-4, 0.1, rate)
+        # In this thread: memory that a passing thread frees stays in that thread's own heap.
         self.transcribe(noise, rate, jobs=1)
         self.listener.warm_up()
 
