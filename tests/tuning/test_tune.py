@@ -8,6 +8,7 @@ import pytest
 import escuta
 from escuta.decoding import Decoder
 from escuta.tuning.sample import balanced_sample, hold_back
+from escuta.tuning.work import UNITS
 
 POOR = {"word_penalty": 900, "word_penalty2": 900}
 SMALL = {"candidates": 32, "sample_minutes": 0.7, "held_out_minutes": 0.4}
@@ -82,8 +83,11 @@ def test_the_start_stays_when_nothing_beats_it(toy, write):
 
 def test_hopeless_candidates_are_dropped_early(toy, write):
     space = write("space.toml", "word_penalty2 = [800, 900]\nword_penalty = 800\nbeam = 2000")
+    # Dropping compares costs, so prices that were timed would make the result vary.
+    prices = {"fixed_rtf": 0.001, "hastened_rtf": 0.001, "prices": dict.fromkeys(UNITS, 1e-7)}
+    calibration = write("calibration.json", json.dumps(prices))
     for strategy, status in (("random", "dropped"), ("genetic", "done")):
-        budget = SMALL | {"candidates": 2, "strategy": strategy}
+        budget = SMALL | {"candidates": 2, "strategy": strategy, "calibration": calibration}
         start, trial, _ = escuta.tune(toy / "model", toy / "train", space=space, **budget).trials
         assert trial.status == status
         assert (len(trial.errors) < len(start.errors) / 3) == (status == "dropped")
