@@ -1,10 +1,12 @@
 """Tuning Escuta's own decoder, repeating as little as possible."""
 
 import dataclasses
+import math
 import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from escuta.errors import EscutaError, log
 from escuta.hearing import Heard
 from escuta.model import BLOCK_FRAMES
 from escuta.options import FIRST_PASS, SCORING, DecoderOptions
-from escuta.parallel import Threads, Workers, ordered_map, timed
+from escuta.parallel import Threads, Workers, ordered_map, timed, worker_count
 from escuta.presets import with_shortcuts
 from escuta.recognizer import Recognizer
 from escuta.scoring import Score, align_words
@@ -32,6 +34,7 @@ from escuta.tuning.work import Calibration, Work
 _PROBE_UTTERANCES, _PROBE_FRAMES = 5, 800
 _BEAMS_CAN_REACH = 0.8  # of the starting settings' time; most of the rest is not search
 _LIMIT_CHECK_STEP = 4  # utterances
+_TOGETHER = 8  # candidates, of which an interrupted run keeps all or none
 _STACK = {"second_pass": "stack", "right_context": "best", "history": 1, "sentences": 3}
 _PROBES: list[Values] = [
     {"beam": 45, "word_beam": 35, "max_active": 300, "top_gaussians": 2, "network_share": 0},
@@ -116,7 +119,7 @@ class OwnEngine:
     def allow_for(self, max_rtf: float) -> None:
         """Take the shortcuts where beams would have to be ruinously narrow to meet the limit."""
         options, some = self._recognizer.options, range(0, len(self.words), _LIMIT_CHECK_STEP)
-        found = ordered_map(lambda u: self._decode(u, options)[1], some, self._jobs)
+        found = ordered_map(lambda u: self._decode(u, options, {})[1], some, self._jobs)
         if max_rtf < _BEAMS_CAN_REACH * sum(found) / sum(self.durations[u] for u in some):
             log.info("To meet --max-rtf, all settings take the shortcuts of the fast preset.")
             self._start_from(self._hasty())
@@ -146,23 +149,25 @@ class OwnEngine:
         return dataclasses.asdict(self._recognizer.options.updated(changes))
 
     def run(self, candidates: list[Values], part: slice) -> Iterator[Outcome]:
-        utterances = range(len(self.words))[part]
         choices = [DecoderOptions(**values) for values in candidates]
-        # Candidates that share pass 1 go together, so that two threads do not both run it.
-        groups: dict[tuple, list[int]] = {}
-        for k, options in enumerate(choices):
-            groups.setdefault(_key(options, FIRST_PASS), []).append(k)
+        for start in range(0, len(choices), _TOGETHER):
+            yield from self._run_together(choices[start : start + _TOGETHER], part)
 
-        tasks = [(group, u) for group in groups.values() for u in utterances]
-        results: list[list[Any]] = [[] for _ in choices]
-        calls = ((self._copy, u, [choices[k] for k in group]) for group, u in tasks)
-        given, decoded = 0, self._workers.map(OwnEngine._decode_each, calls, [u for _, u in tasks])
-        for (group, _), found in zip(tasks, decoded, strict=True):
-            for k, result in zip(group, found, strict=True):
-                results[k].append(result)
-            while given < len(choices) and len(results[given]) == len(utterances):
-                yield _outcome(results[given])
-                given += 1
+    def _run_together(self, choices: list[DecoderOptions], part: slice) -> Iterator[Outcome]:
+        """A thread tries them all on one utterance, whose words its look-ahead then has cached."""
+        utterances = range(len(self.words))[part]
+        # The longest first, so that the threads end together.
+        longest = sorted(utterances, key=lambda u: -self.durations[u])
+        pieces = math.ceil(2 * worker_count(self._jobs) / max(len(utterances), 1))
+        tasks = [(u, share) for u in longest for share in _shared_out(choices, pieces)]
+        calls = ((self._copy, u, share) for u, share in tasks)
+        decoded = self._workers.map(OwnEngine._decode_each, calls, [u for u, _ in tasks])
+        results = {
+            (u, options): result
+            for (u, share), found in zip(tasks, decoded, strict=True)
+            for options, result in zip(share, found, strict=True)
+        }
+        return (_outcome([results[u, options] for u in utterances]) for options in choices)
 
     def hastened(self, settings: Values) -> Values:
         return dataclasses.asdict(with_shortcuts(DecoderOptions(**settings)))
@@ -173,32 +178,41 @@ class OwnEngine:
         return result.score, result.rtf
 
     def _decode_each(self, u: int, choices: list[DecoderOptions]) -> list[tuple[int, float] | str]:
-        try:
-            return [self._decode(u, options) for options in choices]
-        except EscutaError as error:
-            return [str(error)] * len(choices)
+        results, tables = list[tuple[int, float] | str](), dict[tuple, np.ndarray]()
+        for options in choices:
+            try:
+                results.append(self._decode(u, options, tables))
+            except EscutaError as error:
+                results.append(str(error))
+        return results
 
-    def _decode(self, u: int, options: DecoderOptions) -> tuple[int, float]:
-        """An utterance's errors, and the seconds that it would cost with nothing cached."""
+    def _decode(
+        self, u: int, options: DecoderOptions, tables: dict[tuple, np.ndarray]
+    ) -> tuple[int, float]:
+        """An utterance's errors, and the seconds that it would cost with nothing cached.
+
+        `tables` keeps the last scores for the next candidate, in case the cache has no room.
+        """
         frames, duration = len(self._features[u]), self.durations[u]
         if not self._prepared[u].recording.has_speech:
             return self.words[u], self.calibration.seconds({}, duration)
 
-        def table() -> np.ndarray:
-            def make() -> tuple[np.ndarray, int]:
-                scores = self._scores(u, frames, options)
-                return scores, scores.nbytes
+        def score() -> tuple[np.ndarray, int]:
+            scores = self._scores(u, frames, options)
+            return scores, scores.nbytes
 
-            return self._tables.get((u, _key(options, SCORING)), make)
+        def table() -> np.ndarray:
+            if (key := (u, _key(options, SCORING))) not in tables:
+                tables.clear()
+                tables[key] = self._tables.get(key, score)
+            return tables[key]
 
         def search() -> tuple[tuple[Trellis, Work], int]:
-            tables.append(table())
-            found = self._first_pass(tables[0], options)
+            found = self._first_pass(table(), options)
             return found, found[0].entries.nbytes
 
-        tables: list[np.ndarray] = []
         trellis, work = self._trellises.get((u, _key(options, FIRST_PASS)), search)
-        scores = (tables or [table()])[0] if options.second_pass == "stack" else None
+        scores = table() if options.second_pass == "stack" else None
         decoded = self._decoder.second_pass(trellis, scores, options)
         text = " ".join(self._decoder.vocabulary.spell(decoded.sentences[0].steps))
         heard = scored_words(text, self._recognizer.model.language)
@@ -265,6 +279,15 @@ class OwnEngine:
 
 def _key(options: DecoderOptions, names: tuple[str, ...]) -> tuple:
     return tuple(getattr(options, name) for name in names)
+
+
+def _shared_out(choices: list[DecoderOptions], pieces: int) -> list[list[DecoderOptions]]:
+    """Those that share pass 1 stay together, so that two threads do not both run it."""
+    groups: dict[tuple, list[DecoderOptions]] = {}
+    for options in choices:
+        groups.setdefault(_key(options, FIRST_PASS), []).append(options)
+    together = [*groups.values()]
+    return [[*chain(*together[k::pieces])] for k in range(min(pieces, len(together)))]
 
 
 def _outcome(results: list[Any]) -> Outcome:
