@@ -11,7 +11,7 @@ from typing import Any
 import escuta
 from timing import client
 from timing.data import HTK_MODEL, LEXICON, LM_TEXT, TRIGRAM, Speech
-from timing.processes import Figures, Finished, run
+from timing.processes import Client, Figures, Finished, run
 from timing.systems import System, scored
 
 _COMMAND = (sys.executable, "-m", "escuta")
@@ -37,12 +37,13 @@ class Escuta(System):
         self._train, self._trained = train, set[str]()
         self._prices: Path | None = None
 
-    def train(self, until: str = "sat", jobs: int = 1) -> Figures:
+    def train(self, until: str = "sat", jobs: int = 1, turns: Client | None = None) -> Figures:
         """A run's first model of each stage is kept, for the rows that decode."""
         data = self._train.write(self.scratch())
         model = (self.scratch() if until in self._trained else self.folder) / until
         self._trained.add(until)
-        return command("train", data, "-o", model, *_WORDS, "--until", until, "-j", jobs).figures
+        how = "--until", until, "-j", jobs
+        return command("train", data, "-o", model, *_WORDS, *how, client=turns).figures
 
     def model(self, name: str = "sat") -> Path:
         """A stage of training, or `htk` for the imported model."""
@@ -53,10 +54,8 @@ class Escuta(System):
                 self.train(name)
         return path
 
-    def decode(
-        self, speech: Speech, *options: object, model: str = "sat", jobs: int = 1
-    ) -> Figures:
-        done = self._on(speech, "evaluate", "--json", *options, model=model, jobs=jobs)
+    def decode(self, speech: Speech, *options: object, **how: Any) -> Figures:
+        done = self._on(speech, "evaluate", "--json", *options, **how)
         result = json.loads(done.out)
         note = f"RTF {result['rtf']:.4f} from samples to words"
         return replace(done.figures, wer=result["wer"], audio_seconds=speech.seconds, note=note)
@@ -67,14 +66,16 @@ class Escuta(System):
     def align(self, speech: Speech) -> Figures:
         return self._on(speech, "align", "--no-adapt", "-o", self.scratch()).figures
 
-    def tune(self, speech: Speech, *options: object, jobs: int = 1) -> Figures:
+    def tune(
+        self, speech: Speech, *options: object, jobs: int = 1, turns: Client | None = None
+    ) -> Figures:
         """All runs share their prices of work, since other prices lead to other candidates."""
         start = *_COMMAND, "tune", speech.write(self.scratch()), "-m", self.model()
         if self._prices is None:  # this run also compiles
             run(*start, *_BRIEFLY, "-o", folder := self.scratch())
             self._prices = folder / "calibration.json"
         how = "--calibration", self._prices, "-j", jobs, "-o", self.scratch()
-        return run(*start, *how, *options).figures
+        return run(*start, *how, *options, client=turns).figures
 
     def new_language_model(self, clip: Speech) -> Figures:
         return self._on(clip, "transcribe", "--lm", TRIGRAM).figures
@@ -103,7 +104,13 @@ class Escuta(System):
         ]
 
     def _on(
-        self, speech: Speech, verb: str, *options: object, model: str = "sat", jobs: int = 1
+        self,
+        speech: Speech,
+        verb: str,
+        *options: object,
+        model: str = "sat",
+        jobs: int = 1,
+        turns: Client | None = None,
     ) -> Finished:
         data = speech.write(self.scratch())
-        return command(verb, data, "-m", self.model(model), "-j", jobs, *options)
+        return command(verb, data, "-m", self.model(model), "-j", jobs, *options, client=turns)

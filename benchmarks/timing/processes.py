@@ -15,6 +15,8 @@ from typing import NamedTuple
 _UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
+Client = Callable[[subprocess.Popen], None]
+
 
 class Failure(Exception):
     """A measurement could not be made."""
@@ -50,9 +52,9 @@ def run(
     *command: object,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
-    client: Callable[[subprocess.Popen], None] | None = None,
+    client: Client | None = None,
 ) -> Finished:
-    """With `client`, the command is a server, and is stopped once the client returns."""
+    """A `client` is given the launcher. A command that outlasts it, such as a server, is ended."""
     words = list(map(str, command))
     inherited = {name: value for name, value in os.environ.items() if name not in _UNSET}
     with (

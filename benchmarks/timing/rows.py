@@ -16,10 +16,12 @@ from timing.julius import Julius
 from timing.kaldi import Kaldi
 from timing.own import Escuta, command, compiled
 from timing.peers import Hmmlearn, KenLm, PocketSphinx
-from timing.processes import Figures
+from timing.processes import Client, Figures
 from timing.systems import System, scored
+from timing.turns import in_turns
 
 _JULIUS_PASS_2 = "-b2 100 -sb 200 -n 5 -m 10000 -s 2000"
+_TURN_SECONDS = 4.0
 _SHORT_TUNING = "--candidates", 32, "--sample-minutes", 2, "--held-out-minutes", 2, "--alpha", 250
 
 
@@ -161,8 +163,14 @@ def _building(b: Bench) -> dict[str, Row]:
 
 @cache
 def _in_turns(rounds: int, method: Callable[..., Figures], *arguments: object) -> list[Figures]:
-    """Two jobs, then one. A shared machine drifts, so this is the round with the median ratio."""
-    pairs = [[method(*arguments, jobs=jobs) for jobs in (2, 1)] for _ in range(rounds)]
+    """Two jobs and one, from the round with the median ratio."""
+
+    def job(jobs: int, turns: Client) -> Figures:
+        return method(*arguments, jobs=jobs, turns=turns)
+
+    # Slices that keep the two runs at about the same point of their work.
+    both = [(partial(job, jobs), _TURN_SECONDS / jobs) for jobs in (2, 1)]
+    pairs = [in_turns(both) for _ in range(rounds)]
     ratios = [one.wall / two.wall for two, one in pairs]
     two, one = pairs[ratios.index(median_low(ratios))]
     return [two, replace(one, note=f"by round: {', '.join(f'{r:.2f}' for r in ratios)}")]
