@@ -28,7 +28,7 @@ def test_gradients_are_those_of_the_cross_entropy():
         outputs = activations(layers, inputs)[-1]
         return -special.log_softmax(outputs, axis=1)[np.arange(9), states].sum()
 
-    for layer, found in zip(layers, gradients(layers, inputs, states), strict=True):
+    for layer, found in zip(layers[::-1], [*gradients(layers, inputs, states)], strict=True):
         for array, gradient in zip(layer, found, strict=True):
             expected = optimize.approx_fprime(array.flatten(), loss, 1e-7, array)
             assert_allclose(gradient.ravel(), expected, atol=1e-3)

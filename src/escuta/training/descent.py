@@ -1,9 +1,9 @@
 """Gradient descent on the network's cross-entropy, in steps that do not depend on the cores."""
 
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,21 +34,24 @@ class Schedule(NamedTuple):
         return self.rate * min((step + 1) / _WARM_UP_STEPS, cooling, 1)
 
 
-def gradients(layers: Sequence[Layer], inputs: np.ndarray, states: np.ndarray) -> list[Layer]:
-    """Of the cross-entropy, summed over the rows."""
+def gradients(layers: Sequence[Layer], inputs: np.ndarray, states: np.ndarray) -> Iterator[Layer]:
+    """Of the cross-entropy, summed over the rows, from the last layer to the first.
+
+    Once a layer's is yielded, its weights are not read again.
+    """
     *values, error = activations(layers, inputs)
     error -= error.max(axis=1, keepdims=True)
     np.exp(np.maximum(error, -30, out=error), out=error)  # subnormal numbers would be slow
     error /= error.sum(axis=1, keepdims=True)
     error[np.arange(len(states)), states] -= 1
-    found, ones = [], np.ones(len(states), error.dtype)
+    ones = np.ones(len(states), error.dtype)
     for k in reversed(range(len(layers))):
-        found.append(Layer(values[k].T @ error, ones @ error))
+        found = Layer(values[k].T @ error, ones @ error)
         if k:
             error = error @ layers[k].weights.T
             if is_rectified(k - 1, len(layers)):
                 error *= values[k] > 0
-    return found[::-1]
+        yield found
 
 
 def orthogonalised(matrix: np.ndarray) -> np.ndarray:
@@ -70,7 +73,7 @@ class _Optimiser:
         self._velocity = Layer(*map(np.zeros_like, layer))
         self._squares = np.zeros_like(layer.bias)
 
-    def step(self, number: int, parts: Sequence[Layer]) -> None:
+    def step(self, number: int, parts: Sequence[Layer]) -> Layer:
         (weights, bias), rate = self.layer, self._schedule.rate_at(number)
         gradient = Layer(*(sum(own[1:], own[0]) for own in zip(*parts, strict=True)))
         for velocity, own in zip(self._velocity, gradient, strict=True):
@@ -82,6 +85,20 @@ class _Optimiser:
         self._squares += (1 - _SQUARES_MOMENTUM) * (gradient.bias**2 - self._squares)
         size = np.sqrt(self._squares / (1 - _SQUARES_MOMENTUM ** (number + 1))) + 1e-5
         bias -= rate * (1 - _MOMENTUM) * self._velocity.bias / size
+        return self.layer
+
+
+class _Awaited(Sequence[Layer]):
+    """Layers that are still being updated; reading one waits for it."""
+
+    def __init__(self, updates: Sequence[Future[Layer]]) -> None:
+        self._updates = updates
+
+    def __len__(self) -> int:
+        return len(self._updates)
+
+    def __getitem__(self, k: Any) -> Any:
+        return self._updates[k].result()
 
 
 def descend(
@@ -92,34 +109,40 @@ def descend(
     report: Callable[[int, int], None],
 ) -> Network:
     optimisers = [_Optimiser(layer, schedule) for layer in network.layers]
-    layers, rng = tuple(each.layer for each in optimisers), np.random.default_rng(0)
+    layers: Sequence[Layer] = [each.layer for each in optimisers]
+    rng, count = np.random.default_rng(0), len(layers)
     noise = rng.standard_normal((_NOISE_ROWS, len(layers[0].weights)), np.float32)
     noise *= schedule.noise
 
-    def of_chunk(batch: Batch, chunk: int, row: int, updates: list[Future]) -> list[Layer]:
-        inputs = network.inputs(batch.features, batch.frames[chunk::_CHUNKS])
-        inputs += noise[row : row + len(inputs)]
-        wait(updates)
-        return gradients(layers, inputs, batch.states[chunk::_CHUNKS])
+    def of_chunk(
+        layers: Sequence[Layer], batch: Batch, chunk: int, row: int, found: list[Future]
+    ) -> None:
+        try:
+            inputs = network.inputs(batch.features, batch.frames[chunk::_CHUNKS])
+            inputs += noise[row : row + len(inputs)]
+            own = gradients(layers, inputs, batch.states[chunk::_CHUNKS])
+            for promise, gradient in zip(reversed(found), own, strict=True):
+                promise.set_result(gradient)
+        except BaseException as error:
+            for promise in (promise for promise in found if not promise.done()):
+                promise.set_exception(error)
 
-    def update(step: int, layer: int, chunks: list[Future]) -> None:
-        optimisers[layer].step(step, [chunk.result()[layer] for chunk in chunks])
+    def update(step: int, layer: int, parts: list[Future]) -> Layer:
+        return optimisers[layer].step(step, [part.result() for part in parts])
 
-    # The largest first, so that the cores end together.
-    order, updates = np.argsort([-layer.weights.size for layer in layers]), list[Future]()
+    # No core waits for a whole step: the last layer is updated while a chunk is still on its way
+    # back, and the others in the order in which the next chunk will need them.
+    order = [count - 1, *range(count - 1)]
     with ThreadPoolExecutor(worker_count(jobs)) as pool:
         # A step is queued while the last still runs. A task waits only for earlier ones.
         for step, batch in zip(range(schedule.steps), batches, strict=False):
-            rows, last = rng.integers(_NOISE_ROWS - BATCH, size=_CHUNKS), updates
-            chunks = [pool.submit(of_chunk, batch, k, row, last) for k, row in enumerate(rows)]
-            updates = [pool.submit(update, step, layer, chunks) for layer in order]
-            _finish(last)
+            found = [[Future[Layer]() for _ in range(count)] for _ in range(_CHUNKS)]
+            for chunk, row in enumerate(rng.integers(_NOISE_ROWS - BATCH, size=_CHUNKS)):
+                pool.submit(of_chunk, layers, batch, chunk, row, found[chunk])
+            updates = {k: pool.submit(update, step, k, [own[k] for own in found]) for k in order}
+            list(layers)  # waits for the last step
+            layers = _Awaited([updates[k] for k in range(count)])
             report(step, schedule.steps)
-        _finish(updates)
+        trained = tuple(layers)
     report(schedule.steps, schedule.steps)
-    return replace(network, layers=layers)
-
-
-def _finish(tasks: list[Future]) -> None:
-    for task in tasks:
-        task.result()
+    return replace(network, layers=trained)
