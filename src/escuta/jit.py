@@ -58,6 +58,15 @@ def resized(records: np.ndarray, size: int) -> np.ndarray:
     return out
 
 
+def totals(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """Zeros for a kernel to add to.
+
+    `np.zeros` leaves its pages untouched. One that is read before it is written then faults
+    twice, and the second fault interrupts every other thread.
+    """
+    return np.full(shape, 0, dtype)
+
+
 def _stamped(function: Callable[..., Any]) -> Callable[..., Any]:
     # Numba watches only the kernel's own file, but names the cache entry after the function.
     function.__qualname__ += "_" + source_digest(_SOURCE_ROOT, function.__module__)

@@ -7,7 +7,7 @@ import numpy as np
 
 from escuta.acoustic.mixtures import Densities, Mixtures
 from escuta.acoustic.scorer import Scratch, put_frame, score_gaussians, scratch_for, sum_relative
-from escuta.jit import f64, inlined, kernel, tight_kernel
+from escuta.jit import f64, inlined, kernel, tight_kernel, totals
 from escuta.lanes import LANES, store
 
 MIN_SHARE = 1e-3  # a Gaussian with less of a frame than this ignores it
@@ -21,11 +21,10 @@ class Posteriors(NamedTuple):
     weight: np.ndarray
 
     def only(self, wanted: np.ndarray) -> "Posteriors":
-        """`wanted` has a truth value for each frame."""
-        kept = wanted[self.frame]
-        return Posteriors(
-            np.r_[0, np.cumsum(kept)][self.first], self.frame[kept], self.weight[kept]
-        )
+        """Those of `features[wanted]`, where `wanted` has a truth value for each frame."""
+        kept, place = wanted[self.frame], np.cumsum(wanted, dtype=np.int32) - 1
+        first = np.r_[0, np.cumsum(kept)][self.first]
+        return Posteriors(first, place[self.frame[kept]], self.weight[kept])
 
 
 @dataclass
@@ -36,7 +35,7 @@ class Moments:
 
     @classmethod
     def zeros(cls, rows: int, dimensions: int) -> "Moments":
-        return cls(np.zeros(rows), np.zeros((rows, dimensions)), np.zeros((rows, dimensions)))
+        return cls(np.zeros(rows), *(totals((rows, dimensions), np.float64) for _ in range(2)))
 
     def __iadd__(self, other: "Moments") -> "Moments":
         self.count += other.count

@@ -12,7 +12,7 @@ import numpy as np
 from escuta.acoustic.mixtures import Densities, Mixtures
 from escuta.acoustic.scorer import Scratch, scratch_for
 from escuta.acoustic.statistics import MIN_SHARE, Posteriors, share_frames
-from escuta.jit import f32, kernel, summing_kernel, tight_kernel
+from escuta.jit import f32, kernel, summing_kernel, tight_kernel, totals
 from escuta.lanes import LANES
 
 _BLOCK_FRAMES = 256
@@ -59,7 +59,7 @@ def transformed(features: np.ndarray, transform: np.ndarray) -> np.ndarray:
 
 def frame_pulls(mixtures: Mixtures, features: np.ndarray, posteriors: Posteriors) -> np.ndarray:
     """For each frame, Σ γ/σ², Σ γμ/σ² and Σ γ over the Gaussians, side by side."""
-    pulls = np.zeros((len(features), 2 * features.shape[1] + 1), np.float32)
+    pulls = totals((len(features), 2 * features.shape[1] + 1), np.float32)
     _pull(mixtures.densities, features, posteriors, scratch_for(mixtures), pulls)
     return pulls
 

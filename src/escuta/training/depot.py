@@ -43,11 +43,11 @@ class Depot:
 
     def get(self, part: Part, what: str, version: Hashable, make: Callable[[], Arrays]) -> Arrays:
         """Only the latest version of each thing is kept."""
-        if (arrays := self._find(part, what, version)) is None:
+        if (arrays := self.find(part, what, version)) is None:
             self._kept[part.number, what] = version, self.store.hold(arrays := make())
         return arrays
 
-    def _find(self, part: Part, what: str, version: Hashable) -> Arrays | None:
+    def find(self, part: Part, what: str, version: Hashable) -> Arrays | None:
         found = self._kept.pop((part.number, what), None)
         if found is None or found[0] != version:
             return None
@@ -56,7 +56,7 @@ class Depot:
 
     def cepstra(self, part: Part) -> np.ndarray:
         """Of all the part's utterances, end to end."""
-        arrays = self._find(part, "cepstra", part.key)
+        arrays = self.find(part, "cepstra", part.key)
         if arrays is None and self.read(part).key != part.key:
             raise EscutaError(
                 f"{part.speakers[0][0].audio}, or a recording listed near it, has changed during "

@@ -113,7 +113,11 @@ class Shard:
     @unlocked_property
     def features(self) -> np.ndarray:
         def make() -> Arrays:
-            return {"features": np.concatenate([*self._features_in(self.space)])}
+            size = self.plain(self.part.examples[0]).shape[1]
+            features = np.empty((self.spans[-1].stop, size), np.float32)
+            for span, own in zip(self.spans, self._features_in(self.space), strict=True):
+                features[span] = own
+            return {"features": features}
 
         version = self.part.stamp, self.space.stamp
         return self.depot.get(self.part, "features", version, make)["features"]
@@ -126,11 +130,16 @@ class Shard:
             yield x if transforms is None else fmllr.transformed(x, transforms[example.speaker])
 
     def _graphs(self) -> Iterator[TranscriptGraph]:
-        def make() -> Arrays:
-            return _packed([transcript_graph(e.words, pauses=pauses) for e in self.part.examples])
-
-        pauses = self.search.pauses
-        return _unpacked(self.depot.get(self.part, "graphs", (self.part.stamp, pauses), make))
+        """Each is built as it is wanted, since building holds Python's lock and searching not."""
+        pauses, graphs = self.search.pauses, []
+        version = self.part.stamp, pauses
+        if (packed := self.depot.find(self.part, "graphs", version)) is not None:
+            yield from _unpacked(packed)
+            return
+        for example in self.part.examples:
+            graphs.append(transcript_graph(example.words, pauses=pauses))
+            yield graphs[-1]
+        self.depot.get(self.part, "graphs", version, lambda: _packed(graphs))
 
     def align(self) -> Alignment:
         result, labels = self._searched()

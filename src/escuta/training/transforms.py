@@ -56,8 +56,8 @@ def decorrelate(trainer: Trainer) -> None:
 
 
 def _spread(shard: Shard, step: int) -> tuple[fmllr.Statistics, Moments]:
-    mixtures, features = shard.model.mixtures, shard.features
-    speech = _speech(shard).only(np.arange(len(features)) % step == 0)
+    mixtures, wanted = shard.model.mixtures, np.arange(len(shard.features)) % step == 0
+    features, speech = shard.features[wanted], _speech(shard).only(wanted)
     pulls = fmllr.frame_pulls(mixtures, features, speech)
     return fmllr.statistics(features, pulls), accumulate(mixtures, features, speech)
 
@@ -77,14 +77,17 @@ def _speaker_transforms(shard: Shard, basis: np.ndarray | None) -> list[tuple[in
     for speaker, group in groupby(pairs, key=lambda pair: pair[0].speaker):
         examples, spans = zip(*group, strict=True)
         step = max(1, frames_in(examples) // _SPEAKER_FRAMES)
-        own = np.concatenate([np.arange(span.start, span.stop, step) for span in spans])
-        wanted[own] = True
-        speakers.append((speaker, examples, step, own))
-    pulls = fmllr.frame_pulls(shard.model.mixtures, shard.features, _speech(shard).only(wanted))
+        for span in spans:
+            wanted[span][::step] = True
+        speakers.append((speaker, examples, step))
+    features, speech = shard.features[wanted], _speech(shard).only(wanted)
+    pulls = fmllr.frame_pulls(shard.model.mixtures, features, speech)
     transforms = np.zeros((len(part.speakers), size, size + 1), np.float32)
-    for speaker, examples, step, own in speakers:
-        plain = np.concatenate([shard.plain(example)[::step] for example in examples])
-        transforms[speaker] = speaker_transform(fmllr.statistics(plain, step * pulls[own]), basis)
+    for speaker, examples, step in speakers:
+        plain = np.concatenate([shard.plain(example)[::step].copy() for example in examples])
+        own, pulls = np.split(pulls, [len(plain)])
+        own *= step
+        transforms[speaker] = speaker_transform(fmllr.statistics(plain, own), basis)
     return [(part.number, transforms)]
 
 
