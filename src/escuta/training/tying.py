@@ -8,13 +8,14 @@ import numpy as np
 
 from escuta.acoustic.model import SIL, SP, SPN
 from escuta.acoustic.tree import LEFT, PHONE, POSITION, RIGHT, Position, Tree
-from escuta.jit import kernel
+from escuta.jit import kernel, u64
 from escuta.training.questions import clustered_questions, log_likelihood
 from escuta.training.transitions import STATES
 
 DEPTH = 4  # the column of the keys that says which state of the phone a row is for
 MIN_LEAF_FRAMES = 60.0
 MIN_GAIN = 100.0
+_MIXER = u64(0x9E3779B97F4A7C15)
 
 _POSITION_QUESTIONS = [
     *({position} for position in Position),
@@ -105,7 +106,14 @@ def _best_question(by_value: np.ndarray, answers: np.ndarray, floor: np.ndarray)
     """Its gain and its number. `by_value` has the moments for each phone or position."""
     seen, halves = np.flatnonzero(by_value[:, 0]), np.empty((2, by_value.shape[1]))
     unsplit, best = log_likelihood(by_value.sum(axis=0), floor), (-np.inf, 0)
+    tried = [u64(0)]
     for question in range(len(answers)):
+        mark = u64(0)  # among the few phones that a leaf has seen, most questions divide alike
+        for value in seen:
+            mark = mark * _MIXER + u64(answers[question, value] != answers[question, seen[0]])
+        if mark in tried:
+            continue
+        tried.append(mark)
         halves[:] = 0
         for value in seen:
             half, part = halves[int(answers[question, value])], by_value[value]
