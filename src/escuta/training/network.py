@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from escuta.acoustic.network import Layer, Network
 from escuta.acoustic.tree import tied_states
 from escuta.training.descent import BATCH, Batch, Schedule, descend
-from escuta.training.parts import examples_in
+from escuta.training.parts import Part, examples_in
 from escuta.training.shards import Shard
 from escuta.training.sizes import frames_in
 from escuta.training.trainer import Trainer
@@ -84,15 +84,27 @@ def _batches(trainer: Trainer) -> Iterator[Batch]:
     rng = np.random.default_rng(0)
     for turn in count():
         if turn == 0 or turns > 1:
-            pieces = trainer.sum(_pieces, turn % turns, turns)
-            pool = Pool(*map(np.concatenate, zip(*pieces, strict=True)))
-            del pieces
+            pool = _pool(trainer, turn % turns, turns)
         yield from shuffled(pool, rng)
+
+
+def _share(part: Part, turn: int, turns: int) -> slice:
+    return slice((turn + part.number) % turns, None, turns)
+
+
+def _pool(trainer: Trainer, turn: int, turns: int) -> Pool:
+    size = sum(frames_in(part.examples[_share(part, turn, turns)]) for part in trainer.parts)
+    pool = Pool(np.empty((size, len(trainer.data_mean)), np.float16), np.empty(size, np.int32))
+    end = 0
+    for features, states in chain.from_iterable(trainer.sums(_pieces, turn, turns)):
+        start, end = end, end + len(states)
+        pool.features[start:end], pool.states[start:end] = features, states
+    return pool
 
 
 def _pieces(shard: Shard, turn: int, turns: int) -> list[Pool]:
     edge, depth = shard.likeliest()
     states = tied_states(shard.model.tree, shard.labels.contexts)[edge, depth]
     states = np.where(edge < 0, -1, states).astype(np.int32)
-    spans = shard.spans[(turn + shard.part.number) % turns :: turns]
+    spans = shard.spans[_share(shard.part, turn, turns)]
     return [Pool(shard.features[span].astype(np.float16), states[span]) for span in spans]
