@@ -39,6 +39,11 @@ def tight_kernel(function: Callable[..., Any]) -> Any:
     return numba.njit(cache=True, _nrt=False, **_FLAGS)(_stamped(function))
 
 
+def brief_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel of microseconds. It keeps the GIL, since getting that back can take far longer."""
+    return numba.njit(cache=True, **_FLAGS | {"nogil": False})(_stamped(function))
+
+
 def summing_kernel(function: Callable[..., Any]) -> Any:
     """A tight kernel whose sums may be reordered, which lets them vectorise."""
     flags = {"fastmath": {"reassoc", "contract", "nsz"}, **_FLAGS}

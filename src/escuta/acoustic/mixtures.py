@@ -33,6 +33,11 @@ class Mixtures:
         return np.diff(self.first)
 
     @cached_property
+    def largest(self) -> int:
+        """The most Gaussians of any state."""
+        return int(self.sizes.max())
+
+    @cached_property
     def owner(self) -> np.ndarray:
         """The state of each Gaussian."""
         return np.repeat(np.arange(self.states), self.sizes)

@@ -28,12 +28,13 @@ class OnDemand(NamedTuple):
     features: np.ndarray
     scratch: Scratch
     scores: np.ndarray  # (states, LANES)
-    block: np.ndarray  # which block of frames each row of `scores` is for; last, `scratch.frames`
+    block: np.ndarray  # the block of frames, from 1, in each row of `scores` and `scratch.frames`
 
 
 def scratch_for(mixtures: Mixtures) -> Scratch:
-    rows = (padded(mixtures.means.shape[1]), *[mixtures.sizes.max()] * 2)
-    return Scratch(*(lanes.rows(count) for count in rows))
+    size, most = padded(mixtures.means.shape[1]), mixtures.largest
+    rows = lanes.rows(size + 2 * most)
+    return Scratch(rows[:size], rows[size:-most], rows[-most:])
 
 
 def score_states(mixtures: Mixtures, features: np.ndarray, top: int = 0) -> np.ndarray:
@@ -45,7 +46,7 @@ def score_states(mixtures: Mixtures, features: np.ndarray, top: int = 0) -> np.n
 
 def on_demand(mixtures: Mixtures, features: np.ndarray) -> OnDemand:
     scores = np.empty((mixtures.states, LANES), np.float32)
-    block = np.full(mixtures.states + 1, -1, np.int32)
+    block = np.zeros(mixtures.states + 1, np.int32)
     return OnDemand(mixtures.densities, features, scratch_for(mixtures), scores, block)
 
 
@@ -143,10 +144,10 @@ def _fill(
 @overload(emission, jit_options={"forceinline": True, "_nrt": False})
 def _on_demand_emission(source: Any, frame: Any, column: Any) -> Any:
     def score(source: Any, frame: Any, column: Any) -> Any:
-        block = frame // LANES
+        block = frame // LANES + 1
         if source.block[column] != block:
             if source.block[-1] != block:
-                lanes.from_frames(source.features, block * LANES, source.scratch.frames)
+                lanes.from_frames(source.features, (block - 1) * LANES, source.scratch.frames)
             source.block[column] = source.block[-1] = block
             store(source.scores, column, _score_state(source.densities, column, 0, source.scratch))
         return source.scores[column, frame % LANES]

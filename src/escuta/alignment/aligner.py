@@ -13,7 +13,7 @@ from escuta.acoustic.topology import StateGraph, expand
 from escuta.acoustic.tree import tied_states
 from escuta.alignment.transcript_graph import TranscriptGraph
 from escuta.hmm.graph import Graph, Occupancy, Path, forward_backward, viterbi
-from escuta.jit import kernel
+from escuta.jit import brief_kernel
 
 Result = TypeVar("Result")
 
@@ -61,7 +61,7 @@ class Aligner:
         return None
 
 
-@kernel
+@brief_kernel
 def _emitting_graph(states: StateGraph) -> Graph:
     """Turn the arcs from the start junction and to the end one into initial and final weights."""
     start, end = len(states.column) - 2, len(states.column) - 1

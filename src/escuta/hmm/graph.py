@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from escuta.jit import inlined, resized, tight_kernel
+from escuta.jit import brief_kernel, inlined, resized, tight_kernel
 
 # Sums run on plain probabilities, which is fast. A term that could underflow there takes the
 # slow way through logarithms, so no path is lost however far behind it falls.
@@ -113,7 +113,7 @@ def sweep(graph: Graph, source: Any, frames: int, beam: float, *, summing: bool)
     table = _Cells(
         np.empty(frames * width + nodes, _CELL), np.zeros(frames + 1, np.int64), np.zeros(frames)
     )
-    arrivals = _Arrivals(np.zeros(nodes), np.full(nodes, -np.inf), np.full(nodes, -1, np.int64))
+    arrivals = _Arrivals(np.empty(nodes), np.empty(nodes), np.empty(nodes, np.int64))
     done = 0
     while (done := _advance(graph, source, table, arrivals, done, float(beam), summing)) < frames:
         table = table._replace(cells=resized(table.cells, 2 * len(table.cells)))
@@ -127,12 +127,8 @@ def log_likelihood(forward: Sweep) -> float:
 def viterbi(graph: Graph, source: Any, frames: int, beam: float = math.inf) -> Path | None:
     """The best path, or None if none inside the beam reaches a final node."""
     swept = sweep(graph, source, frames, beam, summing=False)
-    endings = swept.endings
-    if not np.isfinite(endings).any():
-        return None
-    nodes = np.empty(frames, np.int32)
-    _trace_back(swept.cells, swept.starts, int(endings.argmax()), nodes)
-    return Path(float(swept.shifts.sum() + endings.max()), nodes)
+    path = Path(*_trace_back(swept.cells, swept.starts, swept.shifts, swept.endings))
+    return path if path.log_probability > -math.inf else None
 
 
 def forward_backward(
@@ -197,9 +193,9 @@ def _advance(
 def _start(graph: Graph, cells: np.ndarray, into: _Arrivals) -> int:
     end = 0
     for node in range(len(graph.initial)):
+        into.mass[node], into.log_mass[node], into.slot[node] = 0.0, graph.initial[node], -1
         if graph.initial[node] > -np.inf:
             cells[end].node = node
-            into.log_mass[node] = graph.initial[node]
             end += 1
     return end
 
@@ -232,11 +228,18 @@ def _spread(
     return end
 
 
-@tight_kernel
-def _trace_back(cells: np.ndarray, starts: np.ndarray, last: int, nodes: np.ndarray) -> None:
-    for t in range(len(nodes) - 1, -1, -1):
+@brief_kernel
+def _trace_back(
+    cells: np.ndarray, starts: np.ndarray, shifts: np.ndarray, endings: np.ndarray
+) -> tuple[float, np.ndarray]:
+    nodes, total, last = np.empty(len(shifts), np.int32), -np.inf, 0
+    for k in range(len(endings)):
+        if endings[k] > total:
+            total, last = endings[k], k
+    for t in range(len(nodes) - 1 if total > -np.inf else -1, -1, -1):
         cell = cells[starts[t] + last]
-        nodes[t], last = cell.node, cell.back
+        nodes[t], last, total = cell.node, cell.back, total + shifts[t]
+    return total, nodes
 
 
 # ξ[t, i, j] = γ[t + 1, j] * α[t, i] * a[i, j] / Σ_k α[t, k] * a[k, j];  γ[t, i] = Σ_j ξ[t, i, j].

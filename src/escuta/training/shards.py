@@ -19,7 +19,7 @@ from escuta.alignment.aligner import Aligner
 from escuta.alignment.transcript_graph import TranscriptGraph, transcript_graph
 from escuta.digests import digest
 from escuta.features import vectors
-from escuta.jit import f64, kernel
+from escuta.jit import brief_kernel, f64, kernel, totals
 from escuta.parallel import unlocked_property
 from escuta.store import Arrays, Held
 from escuta.training.depot import Depot
@@ -28,6 +28,7 @@ from escuta.training.pronunciations import Usage
 from escuta.training.transitions import TransitionCounts
 
 MIN_POSTERIOR = 1e-3
+_MERGED_EVERY = 8  # shards; each merge copies all the contexts so far
 _SAMPLED_EVERY = 7  # frames, for the variance of all the data
 
 
@@ -171,8 +172,8 @@ class Shard:
                 result.transitions.count(transcript, aligner, arcs, counts)
                 result.log_likelihood += score
                 result.frames += len(features)
-                edge, depth = aligner.states.edge[node] + edges, aligner.states.depth[node]
-                entries.append((frame + span.start, edge, depth, weight))
+                edge, depth = aligner.states.edge, aligner.states.depth
+                entries.append((*_placed(frame, span.start, node, edge, edges, depth), weight))
             contexts.append(transcript.contexts)
             edges += len(transcript.contexts)
         return result, Labels(*map(np.concatenate, [contexts, *zip(*entries, strict=True)]))
@@ -230,20 +231,26 @@ class Shard:
         used, row = np.unique(edge * states + depth, return_inverse=True)
         keys, key = distinct_rows(np.c_[contexts[used // states], used % states])
         sums = weighted_sums(self.features, frame, key[row], weight, len(keys))
-        return ContextMoments(keys, np.column_stack(sums))
+        return ContextMoments([(keys, np.column_stack(sums))])
 
 
 @dataclass
 class ContextMoments:
-    keys: np.ndarray  # rows of a context and a depth
-    moments: np.ndarray  # [count, Σx, Σx²] of each one's frames
+    """Tables of keys, which are a context and a depth, with [count, Σx, Σx²] of their frames."""
+
+    tables: list[tuple[np.ndarray, np.ndarray]]
 
     def __iadd__(self, other: "ContextMoments") -> "ContextMoments":
-        keys, row = distinct_rows(np.concatenate([self.keys, other.keys]))
-        moments = np.zeros((len(keys), self.moments.shape[1]))
-        moments[row[: len(self.keys)]] = self.moments
-        moments[row[len(self.keys) :]] += other.moments
-        return ContextMoments(keys, moments)
+        self.tables += other.tables
+        return self if len(self.tables) <= _MERGED_EVERY else ContextMoments([self.merged()])
+
+    def merged(self) -> tuple[np.ndarray, np.ndarray]:
+        keys, rows = distinct_rows(np.concatenate([keys for keys, _ in self.tables]))
+        total = totals((len(keys), self.tables[0][1].shape[1]), np.float64)
+        for _, moments in self.tables:
+            own, rows = np.split(rows, [len(moments)])
+            total[own] += moments
+        return keys, total
 
 
 def _packed(graphs: Sequence[TranscriptGraph]) -> Arrays:
@@ -270,8 +277,7 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _hard(aligner: Aligner, features: np.ndarray, beam: float) -> tuple | None:
     if (path := aligner.best_path(features, beam)) is None:
         return None
-    nodes, ones = path.states, np.ones(len(features), np.float32)
-    frames = np.arange(len(features), dtype=np.int32)
+    nodes, (frames, ones) = path.states, _whole_frames(len(features))
     return path.log_probability, frames, nodes, ones, (nodes[:-1], nodes[1:]), ones[1:]
 
 
@@ -282,6 +288,22 @@ def _soft(aligner: Aligner, features: np.ndarray, beam: float) -> tuple | None:
     arcs = np.repeat(np.arange(len(graph.column)), np.diff(graph.first)), graph.target
     entries = found.frame[kept], found.node[kept], found.gamma[kept].astype(np.float32)
     return found.log_likelihood, *entries, arcs, found.arc_counts
+
+
+@brief_kernel
+def _whole_frames(count: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.arange(count).astype(np.int32), np.ones(count, np.float32)
+
+
+@brief_kernel
+def _placed(
+    frame: np.ndarray, start: int, node: np.ndarray, edge: np.ndarray, edges: int, depth: np.ndarray
+) -> tuple:
+    """The frames, edges and depths of an utterance that follows `start` frames and `edges`."""
+    out = np.empty((3, len(frame)), np.int32)
+    for k in range(len(frame)):
+        out[0, k], out[1, k], out[2, k] = start + frame[k], edges + edge[node[k]], depth[node[k]]
+    return out[0], out[1], out[2]
 
 
 @kernel

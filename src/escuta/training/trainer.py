@@ -110,9 +110,10 @@ class Trainer:
 
     def tie(self, leaves: int, questions: Sequence[frozenset[int]] | None) -> None:
         """Grow a new tree from the alignment, with one Gaussian in each leaf."""
-        seen, phones = self.sum(Shard.context_moments), len(self.model.phones)
+        keys, moments = self.sum(Shard.context_moments).merged()
+        phones = len(self.model.phones)
         floor = gaussians.VARIANCE_FLOOR * self.data_variance
-        tree = grow_tree(seen.keys, seen.moments, floor, phones, leaves, questions)
+        tree = grow_tree(keys, moments, floor, phones, leaves, questions)
         size = monophone_states(phones).max() + 1 + len(tree.nodes)
         self.model = replace(self.model, tree=tree, mixtures=self._flat_mixtures(size))
         self.update()

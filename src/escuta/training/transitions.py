@@ -7,7 +7,7 @@ import numpy as np
 from escuta.acoustic.model import SIL, SP
 from escuta.alignment.aligner import Aligner
 from escuta.alignment.transcript_graph import NO_WORD, TranscriptGraph
-from escuta.jit import tight_kernel
+from escuta.jit import brief_kernel
 
 STATES = 3
 _PRIOR_FRAMES = 10.0
@@ -61,7 +61,7 @@ class TransitionCounts:
         return matrices
 
 
-@tight_kernel
+@brief_kernel
 def _count(
     source: np.ndarray,
     target: np.ndarray,

@@ -228,9 +228,7 @@ class OwnEngine:
     def _scoring_work(self, frames: int, options: DecoderOptions) -> Work:
         model = self._recognizer.model
         share = options.network_share if model.network and options.adapt_passes else 0
-        return counted.scoring_work(
-            frames, options, share, int(model.acoustic.mixtures.sizes.max())
-        )
+        return counted.scoring_work(frames, options, share, model.acoustic.mixtures.largest)
 
     def _first_pass(self, table: np.ndarray, options: DecoderOptions) -> tuple[Trellis, Work]:
         search = self._decoder.start(options)
