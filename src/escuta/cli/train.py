@@ -44,9 +44,11 @@ def train(
 ) -> None:
     """Train a recogniser on transcribed speech. An interrupted run resumes."""
     from escuta import training
+    from escuta.cli.heap import keep_freed_memory
     from escuta.corpus import read_corpus
     from escuta.model import GUESSED, check_destination
 
+    keep_freed_memory()
     check_destination(output)
     data = read_corpus(corpus, "train", speaker_from=speaker_from, encoding=encoding, phones=phones)
     with progress_bars(name_stages=True) as progress:
