@@ -5,6 +5,7 @@ Words are read from their ends, since endings decide more of a word's sound than
 
 import unicodedata
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -92,17 +93,10 @@ def _aligned(lexicon: Lexicon) -> Sentences:
     entries = [(w, phones) for w, phones in entries if len(phones) <= most * len(w) <= 400]
     if not entries:
         raise EscutaError("no word of the lexicon has enough letters to learn pronunciations from")
-    chunks, letters = dict[tuple[str, ...], int](), dict[str, int]()
-    # The row of a word's phone j has the chunks of 0, 1, ... phones that start there.
-    starts = [
-        chunks.setdefault(phones[j : j + n], len(chunks))
-        for _, phones in entries
-        for j in range(len(phones) + 1)
-        for n in range(most + 1)
-    ]
+    (starts, chunks), letters = _chunks([phones for _, phones in entries], most), dict[str, int]()
     spelling = np.array([letters.setdefault(c, len(letters)) for word, _ in entries for c in word])
     bounds = np.cumsum([(0, 0), *((len(w), len(phones) + 1) for w, phones in entries)], axis=0)
-    cells, pairs = _cells(spelling, spelling.argsort(), np.reshape(starts, (-1, most + 1)), bounds)
+    cells, pairs = _cells(spelling, spelling.argsort(), starts, bounds)
     handicap = _SEVERAL_PHONES ** (
         np.array([len(c) for c in chunks])[pairs % len(chunks)] - 1
     ).clip(0)
@@ -111,12 +105,31 @@ def _aligned(lexicon: Lexicon) -> Sentences:
         counts = _expect(cells, bounds, most + 1, prob * handicap, chosen)
         prob = counts / counts.max() + 1e-12
     used, chosen = np.unique(pairs[chosen], return_inverse=True)
-    letter, chunk = list(letters), list(chunks)
-    names = [letter[code // len(chunks)] + " ".join(chunk[code % len(chunks)]) for code in used]
+    letter = list(letters)
+    names = [letter[code // len(chunks)] + " ".join(chunks[code % len(chunks)]) for code in used]
     edges = np.repeat(len(chosen) - bounds[::-1, 0], 2)[1:-1]  # of each word, read backwards
     text = Sentences([*MARKS, *names], Spool())
     text.ids.append(np.insert(chosen[::-1] + len(MARKS), edges, [START, END] * len(entries)))
     return text
+
+
+def _chunks(spoken: list[Pronunciation], most: int) -> tuple[np.ndarray, list[Pronunciation]]:
+    """For each phone, and each word's end, the chunks of 0 to `most` phones that start there."""
+    names = ["", *dict.fromkeys(chain.from_iterable(spoken))]
+    number = {name: k for k, name in enumerate(names)}
+    flat = np.array([number[p] for phones in spoken for p in (*phones, "")] + [0] * most)
+    starts, chunks = np.zeros((len(flat) - most, most + 1), np.int64), [tuple[str, ...]()]
+    growing = np.arange(len(starts))
+    for n in range(most):
+        growing = growing[flat[growing + n] > 0]
+        codes = starts[growing, n] * len(names) + flat[growing + n]
+        codes, own = np.unique(codes, return_inverse=True)
+        starts[:, n + 1] = starts[:, n]  # a chunk stops at its word's end
+        starts[growing, n + 1] = len(chunks) + own
+        chunks += [
+            (*chunks[code // len(names)], names[code % len(names)]) for code in codes.tolist()
+        ]
+    return starts, chunks
 
 
 @kernel
