@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from escuta.grammar.binding import Bound
 from escuta.model import Model
 from escuta.options import LN_10, DecoderOptions
 from escuta.parallel import unlocked_property
+from escuta.scoring.rates import scored_words
 from escuta.speaker_transforms import Prepared
 from escuta.text import NOISE_MARK
 from escuta.transcript import Link, Sentence, Transcript, Word
@@ -56,6 +58,12 @@ class Listener:
                     m.acoustic, words.lexicon, words.lm, m.pause_odds, m.hears_noise
                 )
             return self._decoder
+
+    @cached_property
+    def known_words(self) -> set[str]:
+        """As they are scored."""
+        spellings = set(self.decoder.vocabulary.spellings)
+        return set(scored_words(" ".join(spellings), self.model.language))
 
     def warm_up(self) -> None:
         """Compile what only a recording with words in it reaches."""

@@ -32,7 +32,6 @@ from escuta.options import PAUSE_SECONDS, DecoderOptions
 from escuta.parallel import Progress, Threads, no_progress, one_blas_thread
 from escuta.presets import with_preset
 from escuta.scoring import Score, score
-from escuta.scoring.rates import scored_words
 from escuta.speaker_transforms import Prepared, adapted
 from escuta.speakers import Reader, Recording
 from escuta.transcript import Alignment, Transcript
@@ -246,9 +245,7 @@ class Recognizer:
         scored = score(
             references, hypotheses, {r.utterance.id: r.utterance.speaker for r in results}, language
         )
-        known = set(
-            scored_words(" ".join(set(self.listener.decoder.vocabulary.spellings)), language)
-        )
+        known = self.listener.known_words
         said = (word for utterance in scored.utterances for word, _ in utterance.pairs)
         return Evaluation(
             scored, results, corpus.failures, Counter(w for w in said if w and w not in known)
