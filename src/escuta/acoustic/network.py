@@ -33,8 +33,7 @@ class Network:
         """A row for each of `frames`; the recording's ends repeat."""
         taken = features.take(frames[:, None] + self.offsets, axis=0, mode="clip")
         rows = taken.reshape(len(frames), -1).astype(np.float32, copy=False)
-        rows -= np.tile(self.centre, len(self.offsets))
-        rows /= np.tile(self.spread, len(self.offsets))
+        _standardise(rows.reshape(-1, len(self.centre)), self.centre, self.spread)
         return rows
 
     def scores(self, features: np.ndarray, frames: np.ndarray) -> np.ndarray:
@@ -56,6 +55,22 @@ def blend(table: np.ndarray, other: np.ndarray, share: float) -> None:
             row[state] += f32(share) * (towards[state] - row[state])
 
 
+@kernel
+def _standardise(rows: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> None:
+    for t in range(len(rows)):
+        row = rows[t]
+        for d in range(len(row)):
+            row[d] = (row[d] - centre[d]) / spread[d]
+
+
+@kernel
+def _add_bias(rows: np.ndarray, bias: np.ndarray, least: float) -> None:
+    for t in range(len(rows)):
+        row = rows[t]
+        for d in range(len(row)):
+            row[d] = max(row[d] + bias[d], f32(least))
+
+
 def is_rectified(layer: int, layers: int) -> bool:
     """The last two layers are linear: a narrow one, and the output, which it makes cheap."""
     return layer < layers - 2
@@ -66,8 +81,6 @@ def activations(layers: Sequence[Layer], inputs: np.ndarray) -> list[np.ndarray]
     values = [inputs]
     for k, (weights, bias) in enumerate(layers):
         value = values[-1] @ weights
-        value += bias
-        if is_rectified(k, len(layers)):
-            np.maximum(value, 0, out=value)
+        _add_bias(value, bias, 0.0 if is_rectified(k, len(layers)) else -np.inf)
         values.append(value)
     return values

@@ -140,7 +140,7 @@ def descend(
             for chunk, row in enumerate(rng.integers(_NOISE_ROWS - BATCH, size=_CHUNKS)):
                 pool.submit(of_chunk, layers, batch, chunk, row, found[chunk])
             updates = {k: pool.submit(update, step, k, [own[k] for own in found]) for k in order}
-            list(layers)  # waits for the last step
+            _ = layers[order[-1]]  # waits for the last step, or raises its error
             layers = _Awaited([updates[k] for k in range(count)])
             report(step, schedule.steps)
         trained = tuple(layers)
