@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import escuta
 from escuta.lexicon import JointSequence, Lexicon, portuguese
+from escuta.lexicon.joint_sequence import _chunks
 
 SAID = """casa ˈka.zɐ, saúde sa.ˈu.dʒɪ, exceção e.se.ˈsɐ̃w̃, próximo ˈpɾɔ.si.mʊ, táxi ˈtak.si,
 lixo ˈli.ʃʊ, exato e.ˈza.tʊ, leite ˈlej.tʃɪ, rainha ʁa.ˈĩ.ɲɐ, também tɐ̃.ˈbẽj̃, cantam ˈkɐ̃.tɐ̃w̃,
@@ -50,6 +51,17 @@ def test_a_trained_g2p_learns_the_rules(made_up, size):
     assert sum(model(word) == by_rule(word) for word in made_up[1::2]) > 0.95 * len(made_up) / 2
     assert (model("máchoж"), model("ж")) == (("m", "a", "C", "o"), ())
     assert not size or sum(model.ngrams.counts) == size
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(["a", "b", "ch"]), max_size=7).map(tuple), min_size=1),
+    st.integers(2, 5),
+)
+def test_chunks_are_the_slices_of_each_pronunciation(spoken, most):
+    starts, chunks = _chunks(spoken, most)
+    slices = [[p[j : j + n] for n in range(most + 1)] for p in spoken for j in range(len(p) + 1)]
+    assert [[chunks[k] for k in row] for row in starts] == slices
+    assert len(set(chunks)) == len(chunks)
 
 
 def test_the_command(run, write, made_up, tmp_path, monkeypatch):

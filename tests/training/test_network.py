@@ -11,7 +11,7 @@ import escuta
 from escuta.acoustic.network import Layer, activations
 from escuta.acoustic.scorer import score_states
 from escuta.arrays import read_arrays, write_arrays
-from escuta.training import network, sizes
+from escuta.training import descent, network, sizes
 from escuta.training.descent import gradients, orthogonalised
 
 KIND = "an acoustic model"
@@ -41,6 +41,29 @@ def test_orthogonalising_keeps_directions_and_evens_their_sizes(shape):
     middle = left.T @ orthogonalised(matrix) @ right.T
     assert_allclose(middle, np.diag(np.diag(middle)), atol=1e-9)
     assert_allclose(np.diag(middle), 1, atol=0.35)
+
+
+def descend(states, jobs):
+    """Twelve steps on random frames that have these states."""
+    rng = np.random.default_rng(3)
+    pool = network.Pool(rng.normal(size=(len(states), 3)).astype(np.float16), states)
+    batches = [batch for _ in range(12) for batch in network.shuffled(pool, rng)]
+    start = network.untrained(np.zeros(3), np.ones(3), np.ones(5), (8, 8, 4))
+    schedule = descent.Schedule(12, 0.05, 0.02, 0.3)
+    return descent.descend(start, batches, schedule, jobs, lambda *_: None)
+
+
+def test_no_layer_changes_while_a_chunk_reads_it():
+    states = np.arange(2000) % 5
+    expected = descend(states, 1).layers
+    for jobs in range(2, 12):
+        np.testing.assert_equal(descend(states, jobs).layers, expected)
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_a_failing_chunk_ends_the_descent(jobs):
+    with pytest.raises(IndexError):
+        descend(np.arange(2000) % 6, jobs)
 
 
 def train(toy, **options):

@@ -9,6 +9,7 @@ import escuta
 from escuta.acoustic.model import SIL, SP
 from escuta.acoustic.tree import tied_states
 from escuta.training.questions import read_questions
+from escuta.training.shards import ContextMoments
 from escuta.training.tying import grow_tree
 
 
@@ -81,6 +82,20 @@ def test_the_first_split_is_the_likeliest_of_all(seed):
     tree = grow_tree(keys, moments, np.full(90, 0.01), 8, 100, questions)
     column, question = tree.nodes[0, :2]
     assert np.array_equal(tree.questions[question, keys[:, column]], best)
+
+
+@pytest.mark.parametrize("shards", [1, 8, 9, 30])
+def test_the_moments_of_contexts_add_up(shards):
+    rng, total, expected = np.random.default_rng(shards), ContextMoments([]), {}
+    for _ in range(shards):
+        keys = np.unique(rng.integers(3, size=(20, 5)), axis=0)
+        moments = rng.normal(size=(len(keys), 3))
+        total += ContextMoments([(keys, moments)])
+        for key, row in zip(map(tuple, keys), moments, strict=True):
+            expected[key] = expected.get(key, 0) + row
+    keys, moments = total.merged()
+    assert [*map(tuple, keys)] == sorted(expected)
+    assert np.array_equal(moments, [expected[key] for key in sorted(expected)])
 
 
 def test_given_questions(toy, write):

@@ -35,7 +35,7 @@ def test_poor_settings_are_mended(toy, first):
     assert [first.presets[name]["adapt_seconds"] for name in ("fast", "default")] == [30, 0]
 
 
-@pytest.mark.parametrize("changes", [{"jobs": 1}, {"jobs": 3, "cache_mb": 0}])
+@pytest.mark.parametrize("changes", [{"jobs": 1}, {"jobs": 3, "cache_mb": 0}, {"jobs": 16}])
 def test_a_seed_and_a_calibration_fix_the_search(toy, poor, first, changes):
     again = escuta.tune(
         poor, toy / "train", calibration=toy / "run/calibration.json", **SMALL, **changes

@@ -100,6 +100,9 @@ class _Awaited(Sequence[Layer]):
     def __getitem__(self, k: Any) -> Any:
         return self._updates[k].result()
 
+    def __iter__(self) -> Iterator[Layer]:
+        return (update.result() for update in self._updates)
+
 
 def descend(
     network: Network,
