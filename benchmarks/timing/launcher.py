@@ -11,6 +11,8 @@ import time
 
 if __name__ == "__main__":
     report, *command = sys.argv[1:]
+    # A stopped process is sent this when the shell that started the benchmark ends.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     times = [time.perf_counter()]  # when it started and stopped, by turns
     child = os.posix_spawnp(command[0], command, os.environ, setsigdef=[signal.SIGPIPE])
     signal.signal(signal.SIGTERM, lambda number, _: os.kill(child, number))

@@ -78,6 +78,7 @@ def run(
         out.seek(0)
         err.seek(0)
         if failed:
-            raise Failure(f"{shlex.join(words)}\n{out.read()[-1000:]}{err.read()[-1000:]}")
+            said = out.read()[-1000:] + err.read()[-1000:]
+            raise Failure(f"{shlex.join(words)}\nended with status {failed}\n{said}")
         seconds, wall, peak_mb = map(float, report.read().split())
         return Finished(Figures(seconds, wall, peak_mb), out.read(), err.read())
