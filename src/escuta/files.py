@@ -15,7 +15,6 @@ from escuta.errors import EscutaError
 PathLike = str | os.PathLike[str]
 
 MAX_TEXT_BYTES = 2**31 - 1  # after decompression; positions in a text are 32-bit
-_BLOCK_BYTES = 1 << 24  # after each, the thread may have to wait for the GIL
 
 
 def read_text(path: PathLike, encoding: str = "utf-8") -> str:
@@ -25,7 +24,7 @@ def read_text(path: PathLike, encoding: str = "utf-8") -> str:
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
             too_large = path.stat().st_size > MAX_TEXT_BYTES
-            while not too_large and (block := stream.read(_BLOCK_BYTES)):
+            while not too_large and (block := stream.read(1 << 20)):
                 data += block
                 too_large = len(data) > MAX_TEXT_BYTES
         if too_large:
