@@ -127,8 +127,10 @@ def log_likelihood(forward: Sweep) -> float:
 def viterbi(graph: Graph, source: Any, frames: int, beam: float = math.inf) -> Path | None:
     """The best path, or None if none inside the beam reaches a final node."""
     swept = sweep(graph, source, frames, beam, summing=False)
-    path = Path(*_trace_back(swept.cells, swept.starts, swept.shifts, swept.endings))
-    return path if path.log_probability > -math.inf else None
+    endings = swept.endings
+    if not np.isfinite(endings).any():
+        return None
+    return Path(*_trace_back(swept.cells, swept.starts, swept.shifts, endings))
 
 
 def forward_backward(
@@ -232,11 +234,9 @@ def _spread(
 def _trace_back(
     cells: np.ndarray, starts: np.ndarray, shifts: np.ndarray, endings: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    nodes, total, last = np.empty(len(shifts), np.int32), -np.inf, 0
-    for k in range(len(endings)):
-        if endings[k] > total:
-            total, last = endings[k], k
-    for t in range(len(nodes) - 1 if total > -np.inf else -1, -1, -1):
+    nodes, last = np.empty(len(shifts), np.int32), endings.argmax()
+    total = endings[last]
+    for t in range(len(nodes) - 1, -1, -1):
         cell = cells[starts[t] + last]
         nodes[t], last, total = cell.node, cell.back, total + shifts[t]
     return total, nodes

@@ -93,7 +93,8 @@ def _aligned(lexicon: Lexicon) -> Sentences:
     entries = [(w, phones) for w, phones in entries if len(phones) <= most * len(w) <= 400]
     if not entries:
         raise EscutaError("no word of the lexicon has enough letters to learn pronunciations from")
-    (starts, chunks), letters = _chunks([phones for _, phones in entries], most), dict[str, int]()
+    starts, chunks = _chunks([phones for _, phones in entries], most)
+    letters: dict[str, int] = {}
     spelling = np.array([letters.setdefault(c, len(letters)) for word, _ in entries for c in word])
     bounds = np.cumsum([(0, 0), *((len(w), len(phones) + 1) for w, phones in entries)], axis=0)
     cells, pairs = _cells(spelling, spelling.argsort(), starts, bounds)

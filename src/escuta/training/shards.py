@@ -114,7 +114,7 @@ class Shard:
     @unlocked_property
     def features(self) -> np.ndarray:
         def make() -> Arrays:
-            size = self.plain(self.part.examples[0]).shape[1]
+            size = vectors(self._cepstra[:1], self.space.projection).shape[1]
             features = np.empty((self.spans[-1].stop, size), np.float32)
             for span, own in zip(self.spans, self._features_in(self.space), strict=True):
                 features[span] = own
