@@ -9,7 +9,7 @@ import numpy as np
 
 from escuta import lm as ngrams
 from escuta.acoustic.model import SIL, SP, AcousticModel
-from escuta.acoustic.tree import LEFT, POSITION, RIGHT, Tree, position
+from escuta.acoustic.tree import LEFT, POSITION, RIGHT, Tree
 from escuta.decoding.labels import PAUSE_LOG_PROB
 from escuta.lexicon import Lexicon
 from escuta.training.gaussians import single_gaussians
@@ -93,7 +93,11 @@ class Task:
 
     def contexts(self, spoken):
         """`spoken` has the phone numbers of each word and pause."""
-        flat = [(p, position(k, len(word))) for word in spoken for k, p in enumerate(word)]
+        flat = [
+            (phone, (k == 0) + 2 * (k == len(word) - 1))
+            for word in spoken
+            for k, phone in enumerate(word)
+        ]
         phones, result = [SIL, *(phone for phone, _ in flat), SIL], []
         for k, (phone, where) in enumerate(flat):
             result.append((phones[k], phone, phones[k + 2], where))

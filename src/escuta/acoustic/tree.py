@@ -20,10 +20,6 @@ class Position(IntEnum):
     ALONE = 3
 
 
-def position(index: int, length: int) -> int:
-    return (index == 0) + 2 * (index == length - 1)
-
-
 class Tree(NamedTuple):
     """A link to a node is its index; a link to a leaf is ~state."""
 

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
 
 from escuta.acoustic.model import SIL, SP
 from escuta.acoustic.topology import NO_PHONE, PhoneGraph, phone_graph
-from escuta.acoustic.tree import Position, position
+from escuta.acoustic.tree import Position
+from escuta.jit import inlined, tight_kernel
 
 Phones = tuple[int, ...]
 
@@ -19,7 +21,11 @@ ENTER_LOST, SKIP_WORD = -70.0, -2.5  # log probabilities
 _LEAVE, _REJOIN, _DISTANCE = -30.0, -70.0, -0.002  # the last makes the nearest repeat win
 _LONGEST_SKIP = 64  # words in one step
 
-_START, _END = 0, 1
+_START, _END = 0, 1  # junctions
+# The kinds of the other junctions. For each Python integer, Numba would compile a step again.
+_AFTER, _BEFORE, _SHORT, _PAUSE, _PAUSED, _LOST, _FOUND, _INSIDE = np.arange(1, 9)
+_FIRST, _LAST, _ALONE = np.array([Position.FIRST, Position.LAST, Position.ALONE])
+_EDGES_A_PHONE = 6  # a first guess
 
 
 class TranscriptGraph(NamedTuple):
@@ -36,25 +42,27 @@ class Detours(NamedTuple):
     in_order: bool
 
 
-class _Builder:
-    def __init__(self) -> None:
-        self.junctions: dict[object, int] = {"start": _START, "end": _END}
-        self.edges: list[int] = []  # rows end to end, which NumPy takes far faster
-        self.weights: list[float] = []
+class _Text(NamedTuple):
+    """Lists of phones, end to end: the pronunciations, and then a `_Gap`'s four for each gap."""
 
-    def junction(self, *key: object) -> int:
-        return self.junctions.setdefault(key, len(self.junctions))
+    phones: np.ndarray
+    first: np.ndarray  # list k is phones[first[k]:first[k + 1]]
+    first_variant: np.ndarray  # likewise, each word's share of the lists
 
-    def link(self, source: int, target: int, probability: float = 1.0) -> None:
-        self.edges += source, target, NO_PHONE, 0, 0, 0, 0, NO_WORD, 0
-        self.weights.append(math.log(probability))
 
-    def phone(self, source: int, target: int, context: Phones, word: int, variant: int) -> None:
-        self.edges += source, target, context[1], *context, word, variant
-        self.weights.append(0.0)
+class _Gap(NamedTuple):
+    """Gap k comes before word k. Beyond the ends of the sentence there is a pause."""
 
-    def pause(self, source: int, target: int, phone: int) -> None:
-        self.phone(source, target, (SIL, phone, SIL, Position.ALONE), NO_WORD, 0)
+    number: int
+    words: int  # in the sentence
+    lasts: np.ndarray  # the phones that the word before may end in
+    firsts: np.ndarray  # ... and that the next may begin with
+
+
+class _Edges(NamedTuple):
+    rows: np.ndarray  # source, target, phone, the four columns of its context, word and variant
+    weights: np.ndarray
+    used: np.ndarray  # one number; edges past the capacity all take the last row
 
 
 def transcript_graph(
@@ -65,81 +73,145 @@ def transcript_graph(
     Between words there may be a short pause, across which phones still see each other, or a full
     one, which is their context. Without `pauses` there is neither, and both ends have a pause.
     """
-    graph = _Builder()
-    for gap in range(len(words) + 1):
-        # Junction ("after", gap, l, r) follows a word ending in l, and ("before", gap, l, r) comes
-        # before one beginning with r.
-        lasts = sorted({phones[-1] for phones in words[gap - 1]}) if gap else []
-        firsts = sorted({phones[0] for phones in words[gap]}) if gap < len(words) else []
-        _add_gap(graph, gap, lasts, firsts, pauses)
-        if detours is not None:
-            _add_detour(graph, gap, len(words), lasts, firsts, detours)
-        if firsts:
-            following = {phones[0] for phones in words[gap + 1]} if gap + 1 < len(words) else set()
-            lefts = sorted({*lasts, SIL} if pauses or not lasts else lasts)
-            rights = sorted({*following, SIL} if pauses or not following else following)
-            for variant, phones in enumerate(words[gap]):
-                _add_word(graph, gap, variant, phones, lefts, rights)
+    text = _text(words, pauses)
+    size = 1 + _EDGES_A_PHONE * text.first[text.first_variant[-1]]
+    while True:
+        out = _Edges(np.empty((size, 9), np.int64), np.empty(size), np.zeros(1, np.int64))
+        _add_sentence(out, text, pauses, detours or Detours(NO_PHONE, False))
+        if (size := out.used[0]) <= len(out.rows):
+            return _numbered(out.rows[:size], out.weights[:size])
 
-    edges = np.fromiter(graph.edges, np.int32).reshape(len(graph.weights), -1)
+
+def _text(words: Sequence[Sequence[Phones]], pauses: bool) -> _Text:
+    lasts = [{SIL}, *({phones[-1] for phones in word} for word in words)]
+    firsts = [*({phones[0] for phones in word} for word in words), {SIL}]
+    pause, lists = {SIL} if pauses else set(), list[Sequence[int]](chain.from_iterable(words))
+    for last, first, following in zip(lasts, firsts, [*firsts[1:], set()], strict=True):
+        lists += map(sorted, (last, first, last | pause, following | pause))
+    bounds = (accumulate(map(len, items), initial=0) for items in (lists, words))
+    return _Text(*(np.fromiter(own, np.int64) for own in (chain.from_iterable(lists), *bounds)))
+
+
+def _numbered(edges: np.ndarray, weights: np.ndarray) -> TranscriptGraph:
+    """Junctions trade their names for numbers, in the order in which they first appear."""
+    names = np.concatenate(([_START, _END], edges[:, :2].ravel()))
+    _, first, junction = np.unique(names, return_index=True, return_inverse=True)
+    edges[:, :2] = first.argsort().argsort()[junction[2:]].reshape(-1, 2)
     order = np.argsort(edges[:, 0], kind="stable")
-    edges, kept = edges[order], np.arange(len(graph.junctions)) <= _END
-    phone_edges = phone_graph(edges, np.array(graph.weights)[order], kept)
+    edges, kept = edges[order].astype(np.int32), np.arange(len(first)) <= _END
+    phone_edges = phone_graph(edges, weights[order], kept)
     return TranscriptGraph(phone_edges, edges[:, 3:7].copy(), *edges[:, 7:].T.copy())
 
 
-def _add_gap(graph: _Builder, gap: int, lasts: list[int], firsts: list[int], pauses: bool) -> None:
-    chance = PAUSE_PROBABILITY if lasts and firsts else 0.5
-    if pauses or not (lasts and firsts):
-        begin, end = graph.junction("pause", gap), graph.junction("paused", gap)
-        graph.pause(begin, end, SIL)
-        for source in [graph.junction("after", gap, last, SIL) for last in lasts] or [_START]:
-            graph.link(source, begin, chance)
-        for target in [graph.junction("before", gap, SIL, first) for first in firsts] or [_END]:
-            graph.link(end, target)
-    for last in lasts or [SIL]:
-        for first in firsts or [SIL]:
-            source = graph.junction("after", gap, last, first) if lasts else _START
-            target = graph.junction("before", gap, last, first) if firsts else _END
-            if lasts and firsts and pauses:
-                graph.pause(source, middle := graph.junction("short", gap, last, first), SP)
-                graph.link(middle, target, 1 - chance)
-            elif (lasts and firsts) or (pauses and (lasts or firsts)):
-                graph.link(source, target, 1 - chance)
+@tight_kernel
+def _add_sentence(out: _Edges, text: _Text, pauses: bool, detours: Detours) -> None:
+    words, phones = len(text.first_variant) - 1, text.phones
+    for word in range(words + 1):
+        at = text.first[text.first_variant[-1] + 4 * word :]
+        gap = _Gap(word, words, phones[at[0] : at[1]], phones[at[1] : at[2]])
+        _add_gap(out, gap, pauses)
+        if detours.phone != NO_PHONE:
+            _add_detour(out, gap, detours)
+        if word < words:
+            _add_word(out, text, word, phones[at[2] : at[3]], phones[at[3] : at[4]])
 
 
-def _add_detour(
-    graph: _Builder, gap: int, words: int, lasts: list[int], firsts: list[int], detours: Detours
-) -> None:
-    own = gap if detours.in_order else 0
-    begin, end = graph.junction("lost", own), graph.junction("found", own)
-    if own == gap:
-        graph.pause(begin, end, detours.phone)
+@inlined
+def _junction(kind: int, place: int, left: int = 0, right: int = 0) -> int:
+    """Its name, with 16 bits for each phone."""
+    return (place << 36) + (kind << 32) + (left << 16) + right
+
+
+@inlined
+def _after(gap: int, last: int, right: int) -> int:
+    """Where a word that ends in `last` has led, when `right` is to follow."""
+    return _junction(_AFTER, gap, last, right) if gap else _START
+
+
+@inlined
+def _before(gap: int, words: int, left: int, first: int) -> int:
+    """From where a word that begins with `first` may follow `left`."""
+    return _junction(_BEFORE, gap, left, first) if gap < words else _END
+
+
+@inlined
+def _link(out: _Edges, source: int, target: int, log_prob: float) -> None:
+    """An edge with no phone."""
+    edge = min(out.used[0], len(out.rows) - 1)
+    row, out.weights[edge] = out.rows[edge], log_prob
+    row[0], row[1], row[2], row[3:], row[7] = source, target, NO_PHONE, 0, NO_WORD
+    out.used[0] += 1
+
+
+@inlined
+def _phone(out: _Edges, source: int, target: int, context: tuple, word: int, variant: int) -> None:
+    row = out.rows[min(out.used[0], len(out.rows) - 1)]
+    _link(out, source, target, 0.0)
+    row[3], row[4], row[5], row[6] = context
+    row[2], row[7], row[8] = context[1], word, variant
+
+
+@inlined
+def _pause(out: _Edges, source: int, target: int, phone: int) -> None:
+    _phone(out, source, target, (SIL, phone, SIL, _ALONE), NO_WORD, 0)
+
+
+@inlined
+def _add_gap(out: _Edges, gap: _Gap, pauses: bool) -> None:
+    k, words, lasts, firsts = gap
+    inside = 0 < k < words
+    chance = PAUSE_PROBABILITY if inside else 0.5
+    if pauses or not inside:
+        begin, end = _junction(_PAUSE, k), _junction(_PAUSED, k)
+        _pause(out, begin, end, SIL)
+        for last in lasts:
+            _link(out, _after(k, last, SIL), begin, math.log(chance))
+        for first in firsts:
+            _link(out, end, _before(k, words, SIL, first), 0.0)
+    for last in lasts:
+        for first in firsts:
+            source, target = _after(k, last, first), _before(k, words, last, first)
+            if inside and pauses:
+                middle = _junction(_SHORT, k, last, first)
+                _pause(out, source, middle, SP)
+                _link(out, middle, target, math.log(1 - chance))
+            elif inside or (pauses and words):
+                _link(out, source, target, math.log(1 - chance))
+
+
+@inlined
+def _add_detour(out: _Edges, gap: _Gap, detours: Detours) -> None:
+    k, words, lasts, firsts = gap
+    own = k if detours.in_order else 0
+    begin, end = _junction(_LOST, own), _junction(_FOUND, own)
+    if own == k:
+        _pause(out, begin, end, detours.phone)
     # Out of order, the cost comes mostly on the way back, where the beam then cuts most returns.
-    leave, rejoin = (ENTER_LOST, 0.0) if detours.in_order else (_LEAVE, _REJOIN + _DISTANCE * gap)
-    ends = [graph.junction("after", gap, last, SIL) for last in lasts] or [_START]
-    for source in (*ends, graph.junction("paused", gap)):
-        graph.link(source, begin, math.exp(leave))
-    for target in [graph.junction("before", gap, SIL, first) for first in firsts] or [_END]:
-        graph.link(end, target, math.exp(rejoin))
+    leave, rejoin = (ENTER_LOST, 0.0) if detours.in_order else (_LEAVE, _REJOIN + _DISTANCE * k)
+    for last in lasts:
+        _link(out, _after(k, last, SIL), begin, leave)
+    _link(out, _junction(_PAUSED, k), begin, leave)
+    for first in firsts:
+        _link(out, end, _before(k, words, SIL, first), rejoin)
     if detours.in_order:
-        graph.link(end, graph.junction("pause", gap))
-        # Steps that double, so that a long skip takes few frames.
-        for step in (1 << k for k in range(_LONGEST_SKIP.bit_length()) if gap + (1 << k) <= words):
-            graph.link(end, graph.junction("lost", gap + step), math.exp(SKIP_WORD * step))
+        _link(out, end, _junction(_PAUSE, k), 0.0)
+        step = 1  # It doubles, so that a long skip takes few frames.
+        while step <= min(_LONGEST_SKIP, words - k):
+            _link(out, end, _junction(_LOST, k + step), SKIP_WORD * step)
+            step *= 2
 
 
-def _add_word(
-    graph: _Builder, word: int, variant: int, phones: Phones, lefts: list[int], rights: list[int]
-) -> None:
-    sources = [(left, graph.junction("before", word, left, phones[0])) for left in lefts]
-    for k, phone in enumerate(phones):
-        if k + 1 < len(phones):
-            targets = [(phones[k + 1], graph.junction(word, variant, k + 1))]
-        else:
-            targets = [(right, graph.junction("after", word + 1, phone, right)) for right in rights]
-        where = position(k, len(phones))
-        for left, source in sources:
-            for right, target in targets:
-                graph.phone(source, target, (left, phone, right, where), word, variant)
-        sources = [(phone, targets[0][1])]
+@inlined
+def _add_word(out: _Edges, text: _Text, word: int, lefts: np.ndarray, rights: np.ndarray) -> None:
+    """`lefts` and `rights` are the phones that it may stand between."""
+    bounds = text.first[text.first_variant[word] : text.first_variant[word + 1] + 1]
+    for variant in range(len(bounds) - 1):
+        start, end = bounds[variant], bounds[variant + 1]
+        for k in range(start, end):
+            phone, begins, ends = text.phones[k], k == start, k == end - 1
+            where = begins * _FIRST + ends * _LAST
+            for left in lefts if begins else text.phones[k - 1 : k]:
+                source = _junction(_BEFORE, word, left, phone) if begins else _junction(_INSIDE, k)
+                for right in rights if ends else text.phones[k + 1 : k + 2]:
+                    target = _after(word + 1, phone, right) if ends else _junction(_INSIDE, k + 1)
+                    _phone(out, source, target, (left, phone, right, where), word, variant)
