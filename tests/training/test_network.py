@@ -12,7 +12,8 @@ from escuta.acoustic.network import Layer, activations
 from escuta.acoustic.scorer import score_states
 from escuta.arrays import read_arrays, write_arrays
 from escuta.training import descent, network, sizes
-from escuta.training.descent import gradients, orthogonalised
+from escuta.training.gradients import gradients
+from escuta.training.optimiser import Optimiser, orthogonalised
 
 KIND = "an acoustic model"
 
@@ -28,7 +29,7 @@ def test_gradients_are_those_of_the_cross_entropy():
         outputs = activations(layers, inputs)[-1]
         return -special.log_softmax(outputs, axis=1)[np.arange(9), states].sum()
 
-    for layer, found in zip(layers[::-1], [*gradients(layers, inputs, states)], strict=True):
+    for layer, found in zip(layers, gradients(layers, inputs, states), strict=True):
         for array, gradient in zip(layer, found, strict=True):
             expected = optimize.approx_fprime(array.flatten(), loss, 1e-7, array)
             assert_allclose(gradient.ravel(), expected, atol=1e-3)
@@ -41,6 +42,26 @@ def test_orthogonalising_keeps_directions_and_evens_their_sizes(shape):
     middle = left.T @ orthogonalised(matrix) @ right.T
     assert_allclose(middle, np.diag(np.diag(middle)), atol=1e-9)
     assert_allclose(np.diag(middle), 1, atol=0.35)
+
+
+def test_the_optimiser_follows_its_formulas():
+    rng, rate, decay = np.random.default_rng(2), 0.05, 0.1
+
+    def draw():
+        return Layer(rng.normal(size=(9, 4)), rng.normal(size=4))
+
+    weights, bias = start = draw()
+    optimiser, velocity, speed, squares = Optimiser(start, decay), 0, 0, 0
+    for step in range(1, 5):
+        parts = [draw() for _ in range(3)]
+        of_weights, of_bias = map(sum, zip(*parts, strict=True))
+        velocity, speed = 0.85 * velocity + of_weights, 0.85 * speed + 0.15 * of_bias
+        squares = 0.99 * squares + 0.01 * of_bias**2
+        direction = orthogonalised(of_weights + 0.85 * velocity)
+        weights = weights - rate * (decay * weights + 0.2 * 3 * direction)
+        bias = bias - rate * speed / np.sqrt(squares / (1 - 0.99**step))
+        for found, expected in zip(optimiser.step(rate, parts), (weights, bias), strict=True):
+            assert_allclose(found, expected, atol=1e-5)
 
 
 def descend(states, jobs):

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from escuta.acoustic.network import Layer, Network, activations, is_rectified
+from escuta.acoustic.network import Layer, Network
 from escuta.parallel import worker_count
+from escuta.training.gradients import gradients
+from escuta.training.optimiser import Optimiser
 
 BATCH = 2048  # frames a step
 _CHUNKS = 4  # of a batch; each fits the processor's cache, and may have a core of its own
-_MOMENTUM, _SQUARES_MOMENTUM = 0.9, 0.99
 _WARM_UP_STEPS, _COOLING_SHARE = 20, 0.8
 _NOISE_ROWS = 8192  # drawn once: fresh noise would cost a tenth of the time
 
@@ -32,60 +33,6 @@ class Schedule(NamedTuple):
     def rate_at(self, step: int) -> float:
         cooling = (self.steps - step) / (_COOLING_SHARE * self.steps)
         return self.rate * min((step + 1) / _WARM_UP_STEPS, cooling, 1)
-
-
-def gradients(layers: Sequence[Layer], inputs: np.ndarray, states: np.ndarray) -> Iterator[Layer]:
-    """Of the cross-entropy, summed over the rows, from the last layer to the first.
-
-    Once a layer's is yielded, its weights are not read again.
-    """
-    *values, error = activations(layers, inputs)
-    error -= error.max(axis=1, keepdims=True)
-    np.exp(np.maximum(error, -30, out=error), out=error)  # subnormal numbers would be slow
-    error /= error.sum(axis=1, keepdims=True)
-    error[np.arange(len(states)), states] -= 1
-    ones = np.ones(len(states), error.dtype)
-    for k in reversed(range(len(layers))):
-        found = Layer(values[k].T @ error, ones @ error)
-        if k:
-            error = error @ layers[k].weights.T
-            if is_rectified(k - 1, len(layers)):
-                error *= values[k] > 0
-        yield found
-
-
-def orthogonalised(matrix: np.ndarray) -> np.ndarray:
-    """The matrix with its singular values brought near 1, by Newton-Schulz iteration."""
-    x, tall = matrix / (np.linalg.norm(matrix) + 1e-20), matrix.shape[0] > matrix.shape[1]
-    for _ in range(4):
-        square = x.T @ x if tall else x @ x.T
-        factor = 2.0315 * square @ square - 4.775 * square
-        factor.flat[:: len(factor) + 1] += 3.4445
-        x = x @ factor if tall else factor @ x
-    return x
-
-
-class _Optimiser:
-    """One layer's. Weights follow Muon (Jordan et al., 2024), which needs far fewer steps."""
-
-    def __init__(self, layer: Layer, schedule: Schedule) -> None:
-        self.layer, self._schedule = Layer(*map(np.array, layer)), schedule
-        self._velocity = Layer(*map(np.zeros_like, layer))
-        self._squares = np.zeros_like(layer.bias)
-
-    def step(self, number: int, parts: Sequence[Layer]) -> Layer:
-        (weights, bias), rate = self.layer, self._schedule.rate_at(number)
-        gradient = Layer(*(sum(own[1:], own[0]) for own in zip(*parts, strict=True)))
-        for velocity, own in zip(self._velocity, gradient, strict=True):
-            velocity *= _MOMENTUM
-            velocity += own
-        direction = orthogonalised(gradient.weights + _MOMENTUM * self._velocity.weights)
-        weights *= 1 - rate * self._schedule.decay
-        weights -= rate * 0.2 * max(weights.shape) ** 0.5 * direction
-        self._squares += (1 - _SQUARES_MOMENTUM) * (gradient.bias**2 - self._squares)
-        size = np.sqrt(self._squares / (1 - _SQUARES_MOMENTUM ** (number + 1))) + 1e-5
-        bias -= rate * (1 - _MOMENTUM) * self._velocity.bias / size
-        return self.layer
 
 
 class _Awaited(Sequence[Layer]):
@@ -111,41 +58,39 @@ def descend(
     jobs: int | None,
     report: Callable[[int, int], None],
 ) -> Network:
-    optimisers = [_Optimiser(layer, schedule) for layer in network.layers]
-    layers: Sequence[Layer] = [each.layer for each in optimisers]
-    rng, count = np.random.default_rng(0), len(layers)
-    noise = rng.standard_normal((_NOISE_ROWS, len(layers[0].weights)), np.float32)
+    optimisers = [Optimiser(layer, schedule.decay) for layer in network.layers]
+    rng = np.random.default_rng(0)
+    noise = rng.standard_normal((_NOISE_ROWS, len(network.layers[0].weights)), np.float32)
     noise *= schedule.noise
 
-    def of_chunk(
-        layers: Sequence[Layer], batch: Batch, chunk: int, row: int, found: list[Future]
-    ) -> None:
-        try:
-            inputs = network.inputs(batch.features, batch.frames[chunk::_CHUNKS])
-            inputs += noise[row : row + len(inputs)]
-            own = gradients(layers, inputs, batch.states[chunk::_CHUNKS])
-            for promise, gradient in zip(reversed(found), own, strict=True):
-                promise.set_result(gradient)
-        except BaseException as error:
-            for promise in (promise for promise in found if not promise.done()):
-                promise.set_exception(error)
+    def of_chunk(layers: Sequence[Layer], batch: Batch, chunk: int, row: int) -> list[Layer]:
+        inputs = network.inputs(batch.features, batch.frames[chunk::_CHUNKS])
+        inputs += noise[row : row + len(inputs)]
+        return gradients(layers, inputs, batch.states[chunk::_CHUNKS])
 
-    def update(step: int, layer: int, parts: list[Future]) -> Layer:
-        return optimisers[layer].step(step, [part.result() for part in parts])
+    def update(step: int, layer: int, found: list[Future[list[Layer]]]) -> Layer:
+        parts = [chunk.result()[layer] for chunk in found]
+        return optimisers[layer].step(schedule.rate_at(step), parts)
 
-    # No core waits for a whole step: the last layer is updated while a chunk is still on its way
-    # back, and the others in the order in which the next chunk will need them.
-    order = [count - 1, *range(count - 1)]
+    def updated(step: int, found: list[Future[list[Layer]]]) -> _Awaited:
+        # The last layer takes longest; the others go in the order in which a chunk needs them.
+        order = (len(optimisers) - 1, *range(len(optimisers) - 1))
+        last, *others = (pool.submit(update, step, layer, found) for layer in order)
+        return _Awaited([*others, last])
+
+    layers: Sequence[Layer] = network.layers
+    found: list[Future[list[Layer]]] = []
+    # A task waits only for earlier ones. Each batch's first chunk makes do with layers that are
+    # one step old, so that a core has work while the others finish that step.
     with ThreadPoolExecutor(worker_count(jobs)) as pool:
-        # A step is queued while the last still runs. A task waits only for earlier ones.
         for step, batch in zip(range(schedule.steps), batches, strict=False):
-            found = [[Future[Layer]() for _ in range(count)] for _ in range(_CHUNKS)]
-            for chunk, row in enumerate(rng.integers(_NOISE_ROWS - BATCH, size=_CHUNKS)):
-                pool.submit(of_chunk, layers, batch, chunk, row, found[chunk])
-            updates = {k: pool.submit(update, step, k, [own[k] for own in found]) for k in order}
-            _ = layers[order[-1]]  # waits for the last step, or raises its error
-            layers = _Awaited([updates[k] for k in range(count)])
+            rows = rng.integers(_NOISE_ROWS - BATCH, size=_CHUNKS)
+            early = pool.submit(of_chunk, layers, batch, 0, rows[0])
+            _ = layers[-1]  # keeps the queue short, and raises any error
+            layers = updated(step - 1, found) if found else layers
+            rest = (pool.submit(of_chunk, layers, batch, k, rows[k]) for k in range(1, _CHUNKS))
+            found = [early, *rest]
             report(step, schedule.steps)
-        trained = tuple(layers)
+        trained = tuple(updated(schedule.steps - 1, found))
     report(schedule.steps, schedule.steps)
     return replace(network, layers=trained)
