@@ -168,7 +168,7 @@ def ordered_map(
 def meanwhile(function: Callable[[], Result], jobs: int | None) -> Iterator[Callable[[], Result]]:
     """Yield a way to get `function()`, which runs beside the block if there is a second core."""
     if worker_count(jobs) == 1:
-        yield function
+        yield cache(function)
     else:
         with ThreadPoolExecutor(1) as pool:
             yield pool.submit(function).result

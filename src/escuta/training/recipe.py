@@ -1,6 +1,7 @@
 """The order of the stages, and how many passes each takes."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -157,16 +158,18 @@ class Recipe:
     def adaptive(self, stage: str) -> None:
         trainer = self.trainer
         self.progress(stage, 0, FINAL_PASSES)
-        basis = learn_basis(*transforms.speaker_pulls(trainer))
-        adapt = partial(transforms.adapt_speakers, trainer, basis)
-        adapt()
-        self.tied(stage, renew=adapt)
+        with self._learning_basis() as basis:
+            transforms.adapt_speakers(trainer, None)  # the tree need not wait for the basis
+            self.tied(stage, renew=lambda: transforms.adapt_speakers(trainer, basis()))
+
+    def _learning_basis(self) -> AbstractContextManager[Callable[[], np.ndarray]]:
+        learn = partial(learn_basis, *transforms.speaker_pulls(self.trainer))
+        return meanwhile(learn, self.trainer.workers.jobs)
 
     def unadapted(self, stage: str) -> None:
         """What finds a new speaker's transform: a basis, and the same states without transforms."""
         trainer, model, space = self.trainer, self.trainer.model, self.trainer.space
-        learn = partial(learn_basis, *transforms.speaker_pulls(trainer))
-        with meanwhile(learn, trainer.workers.jobs) as basis:
+        with self._learning_basis() as basis:
             trainer.move_to(Space(space.projection))
             trainer.restart_mixtures()
             self.grow(stage, INTERIM_PASSES, int(UNADAPTED_SHARE * self.gaussians), None)

@@ -15,6 +15,7 @@ from escuta.training.transitions import STATES
 DEPTH = 4  # the column of the keys that says which state of the phone a row is for
 MIN_LEAF_FRAMES = 60.0
 MIN_GAIN = 100.0
+_ASKED = (LEFT, RIGHT, POSITION)
 _MIXER = u64(0x9E3779B97F4A7C15)
 
 _POSITION_QUESTIONS = [
@@ -53,7 +54,7 @@ def grow_tree(
     start = monophone_states(phones)
     root = start[keys[:, PHONE], keys[:, DEPTH]]
     if questions is None:
-        by_phone = _sum_by(moments, np.arange(len(keys)), root, start.max() + 1)[start]
+        by_phone = _sum_by(moments, np.arange(len(keys)), root[:, None], start.max() + 1)[0, start]
         by_phone[SP] = 0
         questions = clustered_questions(by_phone, floor)
     answers = np.zeros((len(_POSITION_QUESTIONS) + len(questions), phones), bool)
@@ -86,15 +87,15 @@ class _Splitter:
     def __init__(
         self, keys: np.ndarray, moments: np.ndarray, floor: np.ndarray, answers: np.ndarray
     ) -> None:
-        self.columns, self.moments, self.floor = keys.T.astype(np.int64, "C"), moments, floor
-        self.answers = answers
+        self.values = keys[:, _ASKED].astype(np.int64, "C")
+        self.moments, self.floor, self.answers = moments, floor, answers
 
     def best(self, state: int, rows: np.ndarray) -> _Split | None:
         """The split of `rows` that raises their likelihood most, if any is allowed."""
         positions, splits = len(_POSITION_QUESTIONS), []
-        for column in (LEFT, RIGHT, POSITION):
+        sums = _sum_by(self.moments, rows, self.values, self.answers.shape[1])
+        for column, by_value in zip(_ASKED, sums, strict=True):
             low, high = (0, positions) if column == POSITION else (positions, None)
-            by_value = _sum_by(self.moments, rows, self.columns[column], self.answers.shape[1])
             gain, question = _best_question(by_value, self.answers[low:high], self.floor)
             # Rounded, so that of two columns that split alike the first always wins.
             splits.append(_Split(-round(gain, 3), state, column, low + question))
@@ -126,10 +127,12 @@ def _best_question(by_value: np.ndarray, answers: np.ndarray, floor: np.ndarray)
 
 
 @kernel
-def _sum_by(moments: np.ndarray, rows: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
-    sums = np.zeros((groups, moments.shape[1]))
+def _sum_by(moments: np.ndarray, rows: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    """For each column of `values`, the moments of the rows that have each value."""
+    sums = np.zeros((values.shape[1], size, moments.shape[1]))
     for row in rows:
-        total, part = sums[group[row]], moments[row]
-        for d in range(len(part)):
-            total[d] += part[d]
+        for column in range(len(sums)):
+            total, part = sums[column, values[row, column]], moments[row]
+            for d in range(len(part)):
+                total[d] += part[d]
     return sums

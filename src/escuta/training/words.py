@@ -104,8 +104,8 @@ def _guesser(lexicon: Lexicon, language: str, said: Counter[str]) -> tuple[Guess
         english = Model.load()
         if english.guesser and phones <= set(english.acoustic.phones):
             return english.guesser, english.lexicon
-    spelt = sum(known == [Guesser("letters")(word)] for word, known in lexicon.items())
-    if not lexicon or (2 * spelt > len(lexicon) and phones <= set("".join([*said, *lexicon]))):
+    spelt = (known == [Guesser("letters")(word)] for word, known in lexicon.items())
+    if not lexicon or (phones <= set("".join([*said, *lexicon])) and 2 * sum(spelt) > len(lexicon)):
         log.info("Letters stand for phones, since there is no lexicon and no G2P for the language.")
         return Guesser("letters"), None
     return learnt_guesser(lexicon), None
