@@ -9,11 +9,11 @@ import numpy as np
 
 from escuta.acoustic.model import AcousticModel
 from escuta.acoustic.scorer import on_demand
-from escuta.acoustic.topology import StateGraph, expand
-from escuta.acoustic.tree import tied_states
+from escuta.acoustic.topology import PhoneGraph, StateGraph, Topology, expand
+from escuta.acoustic.tree import Tree, tied_states
 from escuta.alignment.transcript_graph import TranscriptGraph
 from escuta.hmm.graph import Graph, Occupancy, Path, forward_backward, viterbi
-from escuta.jit import brief_kernel
+from escuta.jit import kernel
 
 Result = TypeVar("Result")
 
@@ -31,9 +31,8 @@ class Aligner:
 
     @classmethod
     def build(cls, transcript: TranscriptGraph, model: AcousticModel) -> "Aligner":
-        columns = tied_states(model.tree, transcript.contexts)
-        states = expand(transcript.phones, columns, model.topology, share=False)
-        return cls(model, states, _emitting_graph(states))
+        graphs = _graphs(transcript.phones, transcript.contexts, model.tree, model.topology)
+        return cls(model, *graphs)
 
     def best_path(
         self, features: np.ndarray, beam: float = BEAM, exhaust: bool = True
@@ -61,7 +60,16 @@ class Aligner:
         return None
 
 
-@brief_kernel
+@kernel
+def _graphs(
+    phones: PhoneGraph, contexts: np.ndarray, tree: Tree, topology: Topology
+) -> tuple[StateGraph, Graph]:
+    """In one call, since each return to Python may have to wait for its lock."""
+    states = expand(phones, tied_states(tree, contexts), topology, np.bool_(False))
+    return states, _emitting_graph(states)
+
+
+@kernel
 def _emitting_graph(states: StateGraph) -> Graph:
     """Turn the arcs from the start junction and to the end one into initial and final weights."""
     start, end = len(states.column) - 2, len(states.column) - 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from escuta.acoustic.model import SIL, SP, SPN
 from escuta.acoustic.tree import LEFT, PHONE, POSITION, RIGHT, Position, Tree
-from escuta.jit import kernel, u64
+from escuta.jit import inlined, kernel, u64
 from escuta.training.questions import clustered_questions, log_likelihood
 from escuta.training.transitions import STATES
 
@@ -105,9 +105,10 @@ class _Splitter:
 @kernel
 def _best_question(by_value: np.ndarray, answers: np.ndarray, floor: np.ndarray) -> tuple:
     """Its gain and its number. `by_value` has the moments for each phone or position."""
-    seen, halves = np.flatnonzero(by_value[:, 0]), np.empty((2, by_value.shape[1]))
-    unsplit, best = log_likelihood(by_value.sum(axis=0), floor), (-np.inf, 0)
-    tried = [u64(0)]
+    seen, halves = np.flatnonzero(by_value[:, 0]), np.zeros((2, by_value.shape[1]))
+    for value in seen:
+        _add(halves[0], by_value[value])
+    unsplit, best, tried = log_likelihood(halves[0], floor), (-np.inf, 0), [u64(0)]
     for question in range(len(answers)):
         mark = u64(0)  # among the few phones that a leaf has seen, most questions divide alike
         for value in seen:
@@ -117,9 +118,7 @@ def _best_question(by_value: np.ndarray, answers: np.ndarray, floor: np.ndarray)
         tried.append(mark)
         halves[:] = 0
         for value in seen:
-            half, part = halves[int(answers[question, value])], by_value[value]
-            for d in range(len(part)):
-                half[d] += part[d]
+            _add(halves[int(answers[question, value])], by_value[value])
         if min(halves[0, 0], halves[1, 0]) >= MIN_LEAF_FRAMES:
             gain = log_likelihood(halves[0], floor) + log_likelihood(halves[1], floor) - unsplit
             best = (gain, question) if gain > best[0] else best
@@ -132,7 +131,11 @@ def _sum_by(moments: np.ndarray, rows: np.ndarray, values: np.ndarray, size: int
     sums = np.zeros((values.shape[1], size, moments.shape[1]))
     for row in rows:
         for column in range(len(sums)):
-            total, part = sums[column, values[row, column]], moments[row]
-            for d in range(len(part)):
-                total[d] += part[d]
+            _add(sums[column, values[row, column]], moments[row])
     return sums
+
+
+@inlined
+def _add(total: np.ndarray, part: np.ndarray) -> None:
+    for d in range(len(part)):
+        total[d] += part[d]
