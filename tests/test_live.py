@@ -59,7 +59,10 @@ def test_chunks_make_no_difference(recognizer, rate):
     )
     assert [update.text for update in finals(whole)] == SAID
     cuts = [0, 0, 1, *sorted(rng.integers(1, len(data), 400)), len(data)]
-    assert heard(recognizer, map(data.__getitem__, map(slice, cuts, cuts[1:])), rate) == whole
+    assert (
+        heard(recognizer, map(data.__getitem__, map(slice, cuts[:-1], cuts[1:], strict=True)), rate)
+        == whole
+    )
     assert heard(recognizer, np.array_split(samples, 7), rate) == whole
 
 

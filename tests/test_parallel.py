@@ -5,7 +5,7 @@ from itertools import count, islice
 
 import pytest
 
-from escuta.parallel import Threads, meanwhile, ordered_map, unlocked_property
+from escuta.parallel import Threads, meanwhile, ordered_map
 
 PATIENCE = 20  # seconds; only a failing test waits
 
@@ -51,17 +51,3 @@ def test_a_map_reads_only_a_little_ahead():
 def test_work_on_the_side_takes_a_thread_only_if_there_is_one(jobs):
     with meanwhile(threading.get_ident, jobs) as ident:
         assert (ident() == threading.get_ident()) == (jobs == 1)
-
-
-def test_threads_compute_their_properties_at_once_and_only_once():
-    together = threading.Barrier(2, timeout=PATIENCE)
-
-    class Own:
-        @unlocked_property
-        def value(self):
-            return [together.wait()]
-
-    objects = [Own(), Own()]
-    first = list(ordered_map(lambda own: own.value, objects, 2))
-    assert sorted(first) == [[0], [1]]
-    assert all(own.value is value for own, value in zip(objects, first, strict=True))

@@ -28,7 +28,7 @@ class Speech:
     utterances: tuple[Utterance, ...]
 
     @classmethod
-    def of(cls, part: str, speakers: int = 1, utterances: int = 1) -> "Speech":
+    def of(cls, part: str, speakers: int = 1, utterances: int = 1) -> Speech:
         """Every Nth speaker of a part of libri, and every Nth of their utterances."""
         audio, text, speaker = (
             dict(line.split(maxsplit=1) for _, line in read_lines(LIBRI / "kaldi" / part / name))

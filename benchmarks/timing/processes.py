@@ -33,7 +33,7 @@ class Figures:
     audio_seconds: float | None = None
     note: str = ""
 
-    def __add__(self, other: "Figures") -> "Figures":
+    def __add__(self, other: Figures) -> Figures:
         peak = max(self.peak_mb, other.peak_mb)
         return Figures(self.seconds + other.seconds, self.wall + other.wall, peak)
 

@@ -6,14 +6,11 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from timing.processes import Client
 
-Result = TypeVar("Result")
 
-
-def in_turns(jobs: Sequence[tuple[Callable[[Client], Result], float]]) -> list[Result]:
+def in_turns[Result](jobs: Sequence[tuple[Callable[[Client], Result], float]]) -> list[Result]:
     """Each job has the machine to itself for its seconds at a time, and is stopped in between.
 
     It is given the client to `run` its command with.

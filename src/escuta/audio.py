@@ -35,7 +35,7 @@ class Audio:
     def seconds(self) -> float:
         return len(self.samples) / self.rate
 
-    def resampled(self, rate: int) -> "Audio":
+    def resampled(self, rate: int) -> Audio:
         if rate == self.rate:
             return self
         return Audio(soxr.resample(self.samples, self.rate, rate), rate)

@@ -166,8 +166,9 @@ def _rebuilt(kind: Any, value: Any) -> Any:
         return value
     if get_origin(kind) is tuple:
         kinds = get_args(kind)
-        return tuple(map(_rebuilt, kinds[:1] * len(value) if ... in kinds else kinds, value))
-    return kind(*map(_rebuilt, _field_types(kind), value))
+        kinds = kinds[:1] * len(value) if ... in kinds else kinds
+        return tuple(map(_rebuilt, kinds, value, strict=True))
+    return kind(*map(_rebuilt, _field_types(kind), value, strict=True))
 
 
 @cache

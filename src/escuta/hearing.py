@@ -19,7 +19,6 @@ from escuta.decoding.trellis import Step
 from escuta.grammar.binding import Bound
 from escuta.model import Model
 from escuta.options import LN_10, DecoderOptions
-from escuta.parallel import unlocked_property
 from escuta.scoring.rates import scored_words
 from escuta.speaker_transforms import Prepared
 from escuta.text import NOISE_MARK
@@ -86,7 +85,7 @@ class Listener:
         """Label frames by a quick search, with the speaker's transform so far."""
         return self.hear(prepared, QUICK).labelled()
 
-    def hear(self, prepared: Prepared, options: DecoderOptions) -> "Heard":
+    def hear(self, prepared: Prepared, options: DecoderOptions) -> Heard:
         features, search = prepared.features(), self.search(options)
         for table in self.model.scores(features, prepared.transform is not None, options):
             search.advance(table)
@@ -115,7 +114,7 @@ class Heard:
     decoded: Decoded
     options: DecoderOptions
 
-    @unlocked_property
+    @cached_property
     def _frames(self) -> _Frames | None:
         """The search knows where each word's last phone starts; alignment finds its true ends."""
         steps, adapted = self.decoded.sentences[0].steps, self.prepared.transform is not None

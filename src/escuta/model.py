@@ -73,7 +73,7 @@ class Model:
     training: dict[str, Any] = field(default_factory=dict)  # how it was made
 
     @classmethod
-    def load(cls, path: PathLike | None = None) -> "Model":
+    def load(cls, path: PathLike | None = None) -> Model:
         """Open a model folder; with no path, the bundled English model."""
         folder = BUNDLED if path is None else latest(Path(path))
         if not (folder / _MANIFEST).is_file():

@@ -8,15 +8,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, cached_property
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from escuta.errors import EscutaError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 CALLS_A_THREAD = 4  # that are under way, or whose results wait
 
@@ -30,14 +27,15 @@ def no_progress(stage: str, done: int, total: int) -> None:
 
 def worker_count(jobs: int | None) -> int:
     if jobs is None:
-        affinity = getattr(os, "sched_getaffinity", None)
-        return len(affinity(0)) if affinity else os.cpu_count() or 1
+        return os.process_cpu_count() or 1
     if jobs < 1:
         raise EscutaError(f"--jobs {jobs}: must be at least 1")
     return jobs
 
 
-def timed(function: Callable[[Item], Result]) -> Callable[[Item], tuple[Result, float]]:
+def timed[Item, Result](
+    function: Callable[[Item], Result],
+) -> Callable[[Item], tuple[Result, float]]:
     """Make `function` also return the processor seconds that its thread spent."""
 
     def measured(item: Item) -> tuple[Result, float]:
@@ -47,17 +45,7 @@ def timed(function: Callable[[Item], Result]) -> Callable[[Item], tuple[Result, 
     return measured
 
 
-class unlocked_property(cached_property[Result]):
-    """For objects that one thread uses. In Python 3.11, `cached_property` has one lock for all
-    instances, so that threads take turns."""
-
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        if instance is None:
-            return self
-        return vars(instance).setdefault(self.attrname, self.func(instance))
-
-
-def lasting(seconds: float, items: Iterable[tuple[Item, float]]) -> Iterator[list[Item]]:
+def lasting[Item](seconds: float, items: Iterable[tuple[Item, float]]) -> Iterator[list[Item]]:
     """Cut a stream of (item, its seconds) into lists that last about that long."""
     run, total = list[Item](), 0.0
     for item, length in items:
@@ -105,7 +93,7 @@ def abandoned_when(event: threading.Event) -> Iterator[None]:
         _abandoned.reset(token)
 
 
-def _while_wanted(items: Iterable[Item]) -> Iterator[Item]:
+def _while_wanted[Item](items: Iterable[Item]) -> Iterator[Item]:
     for item in items:
         if (event := _abandoned.get()) and event.is_set():
             raise CancelledError
@@ -121,14 +109,14 @@ class Threads:
             self.count, initializer=_abandoned.set, initargs=(self._ended,)
         )
 
-    def __enter__(self) -> "Threads":
+    def __enter__(self) -> Threads:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._ended.set()
         self._pool.shutdown(cancel_futures=True)
 
-    def map(
+    def map[Item, Result](
         self, function: Callable[[Item], Result], items: Iterable[Item], calls: int = CALLS_A_THREAD
     ) -> Iterator[Result]:
         """Yield `function(item)` in the order of `items`, so that sums do not depend on `jobs`.
@@ -146,7 +134,9 @@ class Threads:
         while pending:
             yield pending.popleft().result()
 
-    def share(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def share[Item, Result](
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
         """For a call that `map` made: its thread does the items that no idle one has taken."""
         if self.count == 1:
             return list(self.map(function, items))
@@ -156,7 +146,7 @@ class Threads:
         return [own[k] if k in own else taken.result() for k, taken in enumerate(offered)]
 
 
-def ordered_map(
+def ordered_map[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], jobs: int | None = None
 ) -> Iterator[Result]:
     """A map with threads of its own."""
@@ -165,7 +155,9 @@ def ordered_map(
 
 
 @contextmanager
-def meanwhile(function: Callable[[], Result], jobs: int | None) -> Iterator[Callable[[], Result]]:
+def meanwhile[Result](
+    function: Callable[[], Result], jobs: int | None
+) -> Iterator[Callable[[], Result]]:
     """Yield a way to get `function()`, which runs beside the block if there is a second core."""
     if worker_count(jobs) == 1:
         yield cache(function)

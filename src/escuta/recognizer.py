@@ -128,7 +128,7 @@ class Recognizer:
         grammar = grammar and replace(grammar, source=Grammar("", NOTHING))
         return _reopened, (self.model, grammar, self.listener.lattices, self.options)
 
-    def with_options(self, **options: Any) -> "Recognizer":
+    def with_options(self, **options: Any) -> Recognizer:
         """A recogniser with other decoder options, which shares all that this one has built."""
         other = object.__new__(type(self))
         vars(other).update(vars(self))

@@ -34,7 +34,7 @@ class Recording:
     last: bool = True
     has_speech: bool = True
 
-    def charged(self, seconds: float) -> "Recording":
+    def charged(self, seconds: float) -> Recording:
         return replace(self, cost=self.cost + seconds)
 
 

@@ -20,7 +20,7 @@ class Posteriors(NamedTuple):
     frame: np.ndarray
     weight: np.ndarray
 
-    def only(self, wanted: np.ndarray) -> "Posteriors":
+    def only(self, wanted: np.ndarray) -> Posteriors:
         """Those of `features[wanted]`, where `wanted` has a truth value for each frame."""
         kept, place = wanted[self.frame], np.cumsum(wanted, dtype=np.int32) - 1
         first = np.r_[0, np.cumsum(kept)][self.first]
@@ -34,10 +34,10 @@ class Moments:
     squares: np.ndarray
 
     @classmethod
-    def zeros(cls, rows: int, dimensions: int) -> "Moments":
+    def zeros(cls, rows: int, dimensions: int) -> Moments:
         return cls(np.zeros(rows), *(totals((rows, dimensions), np.float64) for _ in range(2)))
 
-    def __iadd__(self, other: "Moments") -> "Moments":
+    def __iadd__(self, other: Moments) -> Moments:
         self.count += other.count
         self.sums += other.sums
         self.squares += other.squares

@@ -27,10 +27,10 @@ class Statistics:
     quadratic: np.ndarray  # (d, d + 1, d + 1)
 
     @classmethod
-    def zeros(cls, size: int) -> "Statistics":
+    def zeros(cls, size: int) -> Statistics:
         return cls(0.0, np.zeros((size, size + 1)), np.zeros((size, size + 1, size + 1)))
 
-    def __iadd__(self, other: "Statistics") -> "Statistics":
+    def __iadd__(self, other: Statistics) -> Statistics:
         self.count += other.count
         self.linear += other.linear
         self.quadratic += other.quadratic
@@ -39,7 +39,7 @@ class Statistics:
     def curve(self, transform: np.ndarray) -> np.ndarray:
         return (self.quadratic @ transform[:, :, None])[:, :, 0]
 
-    def anchored(self, transform: np.ndarray, frames: float) -> "Statistics":
+    def anchored(self, transform: np.ndarray, frames: float) -> Statistics:
         """With a prior, as strong as that many frames, that W is near `transform`."""
         share = frames / self.count
         linear = self.linear + share * self.curve(transform)

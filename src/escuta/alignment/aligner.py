@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from escuta.acoustic.tree import Tree, tied_states
 from escuta.alignment.transcript_graph import TranscriptGraph
 from escuta.hmm.graph import Graph, Occupancy, Path, forward_backward, viterbi
 from escuta.jit import kernel
-
-Result = TypeVar("Result")
 
 BEAM = 100.0
 _MAX_UNPRUNED_CELLS = 20_000_000
@@ -30,7 +28,7 @@ class Aligner:
     graph: Graph
 
     @classmethod
-    def build(cls, transcript: TranscriptGraph, model: AcousticModel) -> "Aligner":
+    def build(cls, transcript: TranscriptGraph, model: AcousticModel) -> Aligner:
         graphs = _graphs(transcript.phones, transcript.contexts, model.tree, model.topology)
         return cls(model, *graphs)
 
@@ -42,7 +40,7 @@ class Aligner:
     def posteriors(self, features: np.ndarray, beam: float = BEAM) -> Occupancy | None:
         return self._widening(forward_backward, features, beam, True)
 
-    def _widening(
+    def _widening[Result](
         self,
         search: Callable[[Graph, Any, int, float], Result | None],
         x: np.ndarray,

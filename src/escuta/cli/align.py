@@ -125,7 +125,7 @@ def align(
     finish(corpus.failures)
 
 
-def _read(inputs: list[Path], speaker_from: Any, encoding: str) -> tuple["Corpus", bool]:
+def _read(inputs: list[Path], speaker_from: Any, encoding: str) -> tuple[Corpus, bool]:
     """The corpus, and whether it was given as one recording."""
     import os
 

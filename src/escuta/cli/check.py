@@ -50,7 +50,7 @@ def check(
     raise typer.Exit(int(bool(found.problems)))
 
 
-def _describe(found: "Findings", summary: str) -> str:
+def _describe(found: Findings, summary: str) -> str:
     rates = ", ".join(f"{count} at {rate} Hz" for rate, count in found.rates.most_common())
     lines = [summary, f"{found.hours:.2f} hours; {rates}", f"{len(found.problems)} problem(s)"]
     lines += [f"  {problem}" for problem in found.problems]

@@ -62,11 +62,11 @@ def g2p(
 def _standard_input(encoding: str) -> str:
     try:
         return sys.stdin.buffer.read().decode(encoding)
-    except (UnicodeError, LookupError):
+    except UnicodeError, LookupError:
         raise EscutaError(f"standard input is not {encoding} text; name its --encoding") from None
 
 
-def _source(language: str | None, path: Path | None) -> tuple["Lexicon", "Guesser | None", str]:
+def _source(language: str | None, path: Path | None) -> tuple[Lexicon, Guesser | None, str]:
     from escuta.lexicon import Guesser, JointSequence, Lexicon
     from escuta.model import Model
     from escuta.text import base_language, language_tag

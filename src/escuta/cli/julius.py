@@ -29,7 +29,7 @@ def julius(context: Context) -> None:
     finish(run_julius(context.args, lambda text: print(text, end="", flush=True), _serve))
 
 
-def _serve(recognizer: "Recognizer", setup: dict[str, Any]) -> None:
+def _serve(recognizer: Recognizer, setup: dict[str, Any]) -> None:
     require_server()
     import asyncio
 

@@ -73,7 +73,7 @@ def listen(
     _show(stream.finish(), json)
 
 
-def _show(updates: list["Update"], json: bool) -> None:
+def _show(updates: list[Update], json: bool) -> None:
     for update in updates:
         if sys.stderr.isatty() and not json:
             tail = "" if update.final else update.text[1 - shutil.get_terminal_size().columns :]

@@ -151,7 +151,7 @@ def convert(arpa: Model, output: Output, encoding: flags.Encoding = "utf-8") -> 
     _save(lm.read_lm(arpa, encoding), output, json=False)
 
 
-def _save(model: "NgramModel", output: Path, json: bool, **more: list[float]) -> None:
+def _save(model: NgramModel, output: Path, json: bool, **more: list[float]) -> None:
     from escuta import lm
 
     lm.write_lm(model, output)

@@ -47,7 +47,7 @@ def input_files(settings: dict[str, Any]) -> list[Path | None]:
     return [settings[name] for name in ("lm", "lm_text", "lexicon", "grammar", "config")] + lists
 
 
-def open_recognizer(settings: dict[str, Any], encoding: str, **more: Any) -> "Recognizer":
+def open_recognizer(settings: dict[str, Any], encoding: str, **more: Any) -> Recognizer:
     from escuta.recognizer import Recognizer
 
     names = ["model", "language", "lm", "lm_text", "lexicon", "grammar", "preset", "config"]
@@ -64,7 +64,7 @@ def open_recognizer(settings: dict[str, Any], encoding: str, **more: Any) -> "Re
     return recognizer
 
 
-def name_language(model: "Model") -> None:
+def name_language(model: Model) -> None:
     log.info(f"Language: {'not named in the model' if model.language == 'und' else model.language}")
 
 

@@ -62,7 +62,7 @@ def transcribe(
     if several:
         log.info(corpus.summary())
 
-    def write_apart(result: "Recognised") -> None:
+    def write_apart(result: Recognised) -> None:
         if apart:
             deliver(_single(result, form), targets[result.utterance.id], touch=not several)
 
@@ -123,7 +123,7 @@ def evaluate(
     finish(result.failures)
 
 
-def _targets(corpus: "Corpus", folder: Path, form: str) -> dict[str, Path]:
+def _targets(corpus: Corpus, folder: Path, form: str) -> dict[str, Path]:
     names = {
         u.id: f"{u.place}-{u.span[0]:.2f}-{k}" if u.span else u.place
         for k, u in enumerate(corpus.utterances)
@@ -133,7 +133,7 @@ def _targets(corpus: "Corpus", folder: Path, form: str) -> dict[str, Path]:
     }
 
 
-def _single(result: "Recognised", form: str) -> Iterable[str]:
+def _single(result: Recognised, form: str) -> Iterable[str]:
     from escuta.transcript import formats
 
     name, transcript = result.utterance.id, result.transcript
@@ -152,7 +152,7 @@ def _single(result: "Recognised", form: str) -> Iterable[str]:
     ]
 
 
-def _together(results: list["Recognised"], form: str, corpus: "Corpus") -> Iterable[str]:
+def _together(results: list[Recognised], form: str, corpus: Corpus) -> Iterable[str]:
     from escuta.transcript import formats
 
     if form == "mlf":
@@ -163,11 +163,11 @@ def _together(results: list["Recognised"], form: str, corpus: "Corpus") -> Itera
     return [_lines(results)] if form == "text" else chain(*(_single(r, form) for r in results))
 
 
-def _lines(results: list["Recognised"]) -> str:
+def _lines(results: list[Recognised]) -> str:
     return "".join(f"{' '.join(r.utterance.id.split())}\t{r.transcript.text}\n" for r in results)
 
 
-def _flag_partial(results: list["Recognised"]) -> None:
+def _flag_partial(results: list[Recognised]) -> None:
     for result in results:
         if result.transcript.rejected:
             log.info(f"{result.utterance.name}: rejected; it is no sentence of the grammar")

@@ -57,7 +57,7 @@ def score(
     deliver(as_json(figures) if json else describe(result, *more))
 
 
-def describe(result: "Score", *more: str) -> str:
+def describe(result: Score, *more: str) -> str:
     total, (low, high) = result.counts, result.interval()
     lines = [
         f"WER {total.wer:.2f}% (95% interval {low:.1f} to {high:.1f})",

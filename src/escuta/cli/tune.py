@@ -91,7 +91,7 @@ def _number_or_word(text: str | None) -> Any:
         return text
 
 
-def _describe(result: "Tuning", best: Path) -> str:
+def _describe(result: Tuning, best: Path) -> str:
     choice, (low, high) = result.choice, result.choice.gain_interval
     lines = [
         f"{len(result.trials) - 1} candidates, α = {result.objective.alpha:.4g}",

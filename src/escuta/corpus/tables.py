@@ -132,7 +132,7 @@ def _json_rows(path: Path, encoding: str) -> Iterator[Row]:
         try:
             names, values = zip(*json.loads(line).items(), strict=True)
             yield number, {role: values[column] for role, column in _roles(list(names)).items()}
-        except (ValueError, AttributeError, RecursionError):
+        except ValueError, AttributeError, RecursionError:
             yield number, {"problem": "each line must be one JSON object"}
 
 

@@ -30,7 +30,7 @@ class Utterance(NamedTuple):
             return f"{self.speaker or ''}\0{self.audio}"
         return self.speaker or f"\0{self.id}"
 
-    def absolute(self) -> "Utterance":
+    def absolute(self) -> Utterance:
         """For a process with another working directory."""
         return self._replace(audio=self.audio.absolute())
 

@@ -57,7 +57,7 @@ class Vocabulary:
         lm: LanguageModel,
         pause_odds: Mapping[str, float],
         noise: bool,
-    ) -> "Vocabulary":
+    ) -> Vocabulary:
         known = spoken_words(lexicon, lm)
         # With a letter for each phone, pronunciations sort and stack as strings, which is quick.
         letters = {phone: chr(k + 1) for k, phone in enumerate(acoustic.phones)}

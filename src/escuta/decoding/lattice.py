@@ -3,6 +3,7 @@
 import heapq
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,7 +19,6 @@ from escuta.decoding.trellis import (
 from escuta.hmm.graph import log_add
 from escuta.jit import kernel, tight_kernel
 from escuta.lm.automaton import NO_STATE
-from escuta.parallel import unlocked_property
 
 START, FINAL = 0, 1
 _WORD_RISK = 0.6  # the posterior at which a word is as well said as left out
@@ -45,7 +45,7 @@ class Lattice:
     scoring: Scoring
 
     @classmethod
-    def build(cls, trellis: Trellis, scoring: Scoring, beam: float) -> "Lattice":
+    def build(cls, trellis: Trellis, scoring: Scoring, beam: float) -> Lattice:
         """Keep the words within `beam` of pass 1's best path, and join all that meet."""
         entries = trellis.entries
         nodes_in_trellis = int(entries["node"].max()) + 1
@@ -101,7 +101,7 @@ class Lattice:
                 heapq.heappush(heap, (bound, -pushed, link + score, source, words, steps))
         return found
 
-    @unlocked_property
+    @cached_property
     def posteriors(self) -> np.ndarray:
         """Of each link, with scores brought to the language model's scale."""
         return _posteriors(

@@ -47,7 +47,7 @@ class _Partial:
     estimate: float
     lm: float  # of the words after this one
     entry: int
-    parent: "_Partial | None"
+    parent: _Partial | None
     # Known once it is extended:
     window: Window | None = None  # backward scores at its word's second phone
     suffix: np.ndarray | None = None

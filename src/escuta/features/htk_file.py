@@ -30,7 +30,7 @@ class Kind(NamedTuple):
     qualifiers: frozenset[str]
 
     @classmethod
-    def parse(cls, text: str) -> "Kind | None":
+    def parse(cls, text: str) -> Kind | None:
         base, *qualifiers = text.upper().split("_")
         known = base in _BASES and set(qualifiers) <= set(_QUALIFIERS)
         return cls(base, frozenset(qualifiers)) if known else None
@@ -38,7 +38,7 @@ class Kind(NamedTuple):
     def has(self, letter: str) -> bool:
         return letter in self.qualifiers
 
-    def without(self, letters: str) -> "Kind":
+    def without(self, letters: str) -> Kind:
         return Kind(self.base, self.qualifiers - set(letters))
 
     @property

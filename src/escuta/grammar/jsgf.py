@@ -106,7 +106,7 @@ class _Parser:
             raise EscutaError(f"{self.file}: no rule is `public`, so nothing could be said")
         return Grammar(self.file, choice(list(self.public.values())))
 
-    def link(self, load: Callable[[_Token], "_Parser"]) -> None:
+    def link(self, load: Callable[[_Token], _Parser]) -> None:
         """Give every name that is used its rule."""
         imported: dict[str, set[Reference]] = {}
         for token in self._imports:

@@ -11,22 +11,22 @@ MAX_DEPTH = 100  # of brackets and rules within each other
 
 @dataclass(frozen=True)
 class Chain:
-    parts: tuple["Expression", ...]
+    parts: tuple[Expression, ...]
 
 
 @dataclass(frozen=True)
 class Choice:
-    options: tuple[tuple["Expression", float], ...]  # each with its log weight, at most 0
+    options: tuple[tuple[Expression, float], ...]  # each with its log weight, at most 0
 
 
 @dataclass(frozen=True)
 class Repeat:
-    part: "Expression"  # once or more
+    part: Expression  # once or more
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    rules: Mapping[str, "Expression"] = field(repr=False)
+    rules: Mapping[str, Expression] = field(repr=False)
     name: str
     place: str  # file and line
 
@@ -35,7 +35,7 @@ class Reference:
 class Machine:
     """An automaton that was compiled elsewhere."""
 
-    arcs: tuple[tuple[int, "Expression", int], ...]
+    arcs: tuple[tuple[int, Expression, int], ...]
     starts: tuple[int, ...]
     end: int
 

@@ -23,7 +23,7 @@ class Emissions(Protocol):
 
     def statistics(self, sequence: ArrayLike, gamma: np.ndarray) -> Statistics: ...
 
-    def updated(self, statistics: Statistics) -> "Emissions": ...
+    def updated(self, statistics: Statistics) -> Emissions: ...
 
     def sample(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray: ...
 
@@ -86,7 +86,7 @@ class Discrete:
         _add_rows(gamma, symbols, counts)
         return (counts.T,)
 
-    def updated(self, statistics: Statistics) -> "Discrete":
+    def updated(self, statistics: Statistics) -> Discrete:
         return Discrete(normalised(statistics[0], self.probabilities))
 
     def sample(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -152,7 +152,7 @@ class Gaussian:
             second[state] = (centred.T * weights) @ centred if self._full else weights @ centred**2
         return gamma.sum(0), first, second
 
-    def updated(self, statistics: Statistics) -> "Gaussian":
+    def updated(self, statistics: Statistics) -> Gaussian:
         counts, first, second = statistics
         means, variances = self.means.copy(), self.variances.copy()
         for state in np.flatnonzero(counts > _NO_DATA):
@@ -215,7 +215,7 @@ class Mixture:
         weights = (shares * gamma[:, :, None]).reshape(len(gamma), -1)
         return self._components.statistics(sequence, weights)
 
-    def updated(self, statistics: Statistics) -> "Mixture":
+    def updated(self, statistics: Statistics) -> Mixture:
         components = self._components.updated(statistics)
         return Mixture(
             normalised(self._by_state(statistics[0]), self.weights),

@@ -103,7 +103,7 @@ def _value(name: str, text: str, place: str) -> Any:
             return {"T": True, "TRUE": True, "F": False, "FALSE": False}[text.upper()]
         if abs(value := float(text)) < 1e9 and kind(value) == value:
             return kind(value)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         pass
     expected = {bool: "T or F", int: "a whole number", float: "a number"}[kind]
     raise EscutaError(f"{place}: {name} is {text[:40]!r}, but must be {expected}")

@@ -18,7 +18,7 @@ class InContext(NamedTuple):
     right: str
 
     @classmethod
-    def parse(cls, name: str) -> "InContext":
+    def parse(cls, name: str) -> InContext:
         left, _, rest = name.partition("-") if "-" in name else ("", "", name)
         phone, _, right = rest.rpartition("+") if "+" in rest else (rest, "", "")
         # A filler such as +breath+ has no contexts.

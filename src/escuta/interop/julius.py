@@ -115,7 +115,7 @@ def _encoding(jconf: Jconf) -> str:
         return "utf-8"
     try:
         given, wanted = (codecs.lookup(name).name for name in option.words(2))
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise option.fault("names an unknown encoding") from None
     if wanted != "utf-8":
         raise option.fault("to other than UTF-8 is not supported; pipe the output through iconv")
@@ -132,7 +132,7 @@ class _Session:
     longest: float
 
     @classmethod
-    def open(cls, jconf: Jconf, write: Write, files: bool) -> "_Session":
+    def open(cls, jconf: Jconf, write: Write, files: bool) -> _Session:
         sentences = count.whole(1, 10_000) if (count := jconf.last("-output")) else 1
         switches = [
             jconf.has(f)

@@ -67,7 +67,7 @@ class Lexicon(Mapping[str, list[Pronunciation]]):
     def printed(self, word: str, phones: Pronunciation) -> str:
         return self.outputs.get((word, phones), self.spellings[word])
 
-    def overridden(self, other: "Lexicon") -> "Lexicon":
+    def overridden(self, other: Lexicon) -> Lexicon:
         """With the pronunciations of `other` in place of its own for the words of `other`."""
         chances = {key: chance for key, chance in self.chances.items() if key[0] not in other}
         # A word keeps its spelling, so that a correction does not change the case of results.
@@ -129,7 +129,7 @@ def read_lexicon(
             problem = f"more than {MAX_PRONUNCIATION}" if spoken else "no"
             raise EscutaError(f"{path}:{number}: the word {word[:50]!r} has {problem} phones")
         # Through `aliases`, all words also share one copy of each phone's name.
-        spoken = list(map(aliases.setdefault, spoken, spoken))
+        spoken = list(map(aliases.setdefault, spoken, spoken, strict=True))
         if SILENCE in spoken or SHORT_PAUSE in spoken:
             spoken = _without_pauses(spoken)
         if allowed and not allowed.issuperset(spoken):

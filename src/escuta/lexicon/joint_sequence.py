@@ -35,7 +35,7 @@ class JointSequence:
         self.ngrams = ngrams
 
     @classmethod
-    def train(cls, lexicon: Lexicon, *, order: int = 8, size: int = 0) -> "JointSequence":
+    def train(cls, lexicon: Lexicon, *, order: int = 8, size: int = 0) -> JointSequence:
         """With `size`, only that many n-grams are kept."""
         sentences = _aligned(lexicon)
         ngrams = smoothed(
@@ -46,7 +46,7 @@ class JointSequence:
         )
 
     @classmethod
-    def load(cls, path: PathLike) -> "JointSequence":
+    def load(cls, path: PathLike) -> JointSequence:
         return cls(read_binary(path, _KIND))
 
     def save(self, path: PathLike, *, compact: bool = False) -> None:

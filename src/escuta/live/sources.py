@@ -15,7 +15,7 @@ _BACKLOG_SECONDS = 60
 
 class Source(NamedTuple):
     rate: int
-    chunks: Generator[bytes, None, None]  # 16-bit, one channel; closing it frees the device
+    chunks: Generator[bytes]  # 16-bit, one channel; closing it frees the device
 
 
 def without_header(data: bytes, rate: int) -> tuple[int, bytes]:
@@ -29,7 +29,7 @@ def without_header(data: bytes, rate: int) -> tuple[int, bytes]:
         with wave.open(head := io.BytesIO(b"RIFF\xff\xff\xff\xff" + data[8:])) as sound:
             if (sound.getnchannels(), sound.getsampwidth()) == (1, 2):
                 return sound.getframerate(), head.read()
-    except (wave.Error, EOFError):
+    except wave.Error, EOFError:
         pass
     raise EscutaError("a WAV stream must begin with its whole header, and be 16-bit and mono")
 
@@ -59,7 +59,7 @@ def devices() -> str:
     return "".join(f"{d['index']}\t{d['name']}\n" for d in found if d["max_input_channels"])
 
 
-def _recorded(device: int | str | None, rate: int) -> Generator[bytes, None, None]:
+def _recorded(device: int | str | None, rate: int) -> Generator[bytes]:
     sounddevice = _sounddevice()
     # The driver's own buffer is too short to outlast the end of a long utterance.
     waiting = queue.Queue[bytes](round(_BACKLOG_SECONDS / _CHUNK_SECONDS))

@@ -37,7 +37,7 @@ class NgramModel:
         keys: Sequence[np.ndarray],
         log_probs: Sequence[np.ndarray],
         backoffs: Sequence[np.ndarray],
-    ) -> "NgramModel":
+    ) -> NgramModel:
         """Each order's sorted `keys` are (index of the history in the order below) * V + word."""
         counts, size = tuple(map(len, keys)), len(words)
         histories = (1, *counts[:-1])

@@ -19,14 +19,14 @@ class Section(NamedTuple):
     backoff: np.ndarray
 
     @classmethod
-    def of(cls, words: np.ndarray, log_prob: np.ndarray | float) -> "Section":
+    def of(cls, words: np.ndarray, log_prob: np.ndarray | float) -> Section:
         zeros = np.zeros(len(words), np.float32)
         return cls(words.astype(np.int32), (zeros + log_prob).astype(np.float32), zeros)
 
-    def joined(self, other: "Section") -> "Section":
+    def joined(self, other: Section) -> Section:
         return Section(*map(np.concatenate, zip(self, other, strict=True)))
 
-    def taken(self, rows: np.ndarray) -> "Section":
+    def taken(self, rows: np.ndarray) -> Section:
         return Section(*(column[rows] for column in self))
 
 

@@ -19,7 +19,7 @@ def read_texts(paths: Iterable[PathLike], encoding: str = "utf-8") -> Iterator[s
     """Pieces that join up to what `escuta.files.read_text` gives for each, and a line end."""
     try:
         "".encode(encoding)
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         raise EscutaError(f"--encoding {encoding}: no such text encoding") from None
     for path in map(Path, paths):
         try:

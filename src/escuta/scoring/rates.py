@@ -28,7 +28,7 @@ class Counts:
     sentences: int = 0
     correct_sentences: int = 0
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: Counts) -> Counts:
         return Counts(
             *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
         )

@@ -4,15 +4,13 @@ import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from escuta.options import PAUSE_SECONDS, ServerLimits
 from escuta.parallel import worker_count
 from escuta.recognizer import Recognizer
-
-Result = TypeVar("Result")
 
 
 class Refusal(Exception):
@@ -38,7 +36,9 @@ class Places:
         finally:
             self.taken -= 1
 
-    def work(self, function: Callable[..., Result], *arguments: Any) -> asyncio.Future[Result]:
+    def work[Result](
+        self, function: Callable[..., Result], *arguments: Any
+    ) -> asyncio.Future[Result]:
         return asyncio.get_running_loop().run_in_executor(self._pool, function, *arguments)
 
 

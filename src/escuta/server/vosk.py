@@ -72,7 +72,7 @@ class _Session:
             return self._result(self._stream.feed(message), final=False)
         try:
             command = json.loads(message)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             command = None
         match command:
             case {"config": dict(config)}:

@@ -21,7 +21,7 @@ class Scatter:
     sums: np.ndarray
     products: np.ndarray
 
-    def __iadd__(self, other: "Scatter") -> "Scatter":
+    def __iadd__(self, other: Scatter) -> Scatter:
         self.count += other.count
         self.sums += other.sums
         self.products += other.products

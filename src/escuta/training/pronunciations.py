@@ -18,7 +18,7 @@ class Usage:
     variants: Counter[tuple[str, int]] = field(default_factory=Counter)
     gaps: Counter[tuple[str, bool]] = field(default_factory=Counter)  # whether a pause followed
 
-    def __iadd__(self, other: "Usage") -> "Usage":
+    def __iadd__(self, other: Usage) -> Usage:
         self.variants += other.variants
         self.gaps += other.gaps
         return self

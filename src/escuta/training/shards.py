@@ -5,6 +5,7 @@ Both follow from what every task is told, so a new worker or a resumed run finds
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -20,7 +21,6 @@ from escuta.alignment.transcript_graph import TranscriptGraph, transcript_graph
 from escuta.digests import digest
 from escuta.features import vectors
 from escuta.jit import brief_kernel, f64, kernel, totals
-from escuta.parallel import unlocked_property
 from escuta.store import Arrays, Held
 from escuta.training.depot import Depot
 from escuta.training.parts import Example, Part, new_stamp
@@ -40,7 +40,7 @@ class Space:
     transforms: Mapping[int, Held] = field(default_factory=dict)  # by part, then by speaker
     stamp: str = field(default_factory=new_stamp)
 
-    def of(self, parts: Sequence[Part]) -> "Space":
+    def of(self, parts: Sequence[Part]) -> Space:
         own = {p.number: self.transforms[p.number] for p in parts if p.number in self.transforms}
         return replace(self, transforms=own)
 
@@ -65,7 +65,7 @@ class Alignment:
     frames: int = 0
     failed: list[str] = field(default_factory=list)
 
-    def __iadd__(self, other: "Alignment") -> "Alignment":
+    def __iadd__(self, other: Alignment) -> Alignment:
         self.transitions += other.transitions
         self.log_likelihood += other.log_likelihood
         self.frames += other.frames
@@ -94,13 +94,13 @@ class Shard:
     search: Search
     searched: Space  # the one that the search ran in
 
-    @unlocked_property
+    @cached_property
     def spans(self) -> list[slice]:
         """Of each example among the features."""
         starts = np.cumsum([0, *(example.frames for example in self.part.examples)])
         return [slice(*bounds) for bounds in pairwise(starts.tolist())]
 
-    @unlocked_property
+    @cached_property
     def _cepstra(self) -> np.ndarray:
         return self.depot.cepstra(self.part)
 
@@ -111,7 +111,7 @@ class Shard:
         """Its features before its speaker's transform."""
         return vectors(self.cepstra(example), self.space.projection)
 
-    @unlocked_property
+    @cached_property
     def features(self) -> np.ndarray:
         def make() -> Arrays:
             size = vectors(self._cepstra[:1], self.space.projection).shape[1]
@@ -178,7 +178,7 @@ class Shard:
             edges += len(transcript.contexts)
         return result, Labels(*map(np.concatenate, [contexts, *zip(*entries, strict=True)]))
 
-    @unlocked_property
+    @cached_property
     def labels(self) -> Labels:
         return Labels(
             **self.depot.get(
@@ -186,7 +186,7 @@ class Shard:
             )
         )
 
-    @unlocked_property
+    @cached_property
     def posteriors(self) -> Posteriors:
         """The alignment, carried over to the tied states of the present model."""
 
@@ -225,7 +225,7 @@ class Shard:
     def gaussian_moments(self) -> Moments:
         return accumulate(self.model.mixtures, self.features, self.posteriors)
 
-    def context_moments(self) -> "ContextMoments":
+    def context_moments(self) -> ContextMoments:
         contexts, frame, edge, depth, weight = self.labels
         states = depth.max(initial=0) + 1
         used, row = np.unique(edge * states + depth, return_inverse=True)
@@ -240,7 +240,7 @@ class ContextMoments:
 
     tables: list[tuple[np.ndarray, np.ndarray]]
 
-    def __iadd__(self, other: "ContextMoments") -> "ContextMoments":
+    def __iadd__(self, other: ContextMoments) -> ContextMoments:
         self.tables += other.tables
         return self if len(self.tables) <= _MERGED_EVERY else ContextMoments([self.merged()])
 

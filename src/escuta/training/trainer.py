@@ -168,6 +168,6 @@ def _total(results: Iterable[Any]) -> Any:
 
 def _added(total: Any, more: Any) -> Any:
     if isinstance(total, tuple):
-        return tuple(map(_added, total, more))
+        return tuple(map(_added, total, more, strict=True))
     total += more
     return total

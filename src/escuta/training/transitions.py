@@ -25,11 +25,11 @@ class TransitionCounts:
     skips: float = 0.0  # of the short pause
 
     @classmethod
-    def zeros(cls, phones: int, states: int = STATES) -> "TransitionCounts":
+    def zeros(cls, phones: int, states: int = STATES) -> TransitionCounts:
         """`states` are those of the longest phone; an imported model may have any number."""
         return cls(np.zeros((phones, states)), np.zeros((phones, states)))
 
-    def __iadd__(self, other: "TransitionCounts") -> "TransitionCounts":
+    def __iadd__(self, other: TransitionCounts) -> TransitionCounts:
         self.loops += other.loops
         self.moves += other.moves
         self.skips += other.skips

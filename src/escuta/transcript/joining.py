@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
-from typing import TypeVar
 
 from escuta.transcript.results import Link, Sentence, Transcript, Word
 
-Timed = TypeVar("Timed", Word, Link)
-
 
 def shifted(transcript: Transcript, seconds: float) -> Transcript:
-    def later(item: Timed) -> Timed:
+    def later[Timed: (Word, Link)](item: Timed) -> Timed:
         return item._replace(start=round(item.start + seconds, 4), end=round(item.end + seconds, 4))
 
     words, lattice = tuple(map(later, transcript.words)), tuple(map(later, transcript.lattice))
@@ -23,7 +20,7 @@ def joined(pieces: Sequence[Transcript]) -> Transcript:
     if len(pieces) == 1:
         return pieces[0]
     starts = accumulate((piece.duration for piece in pieces), initial=0.0)
-    return together(list(map(shifted, pieces, starts)))
+    return together(list(map(shifted, pieces, starts, strict=False)))
 
 
 def together(pieces: Sequence[Transcript]) -> Transcript:

@@ -57,7 +57,7 @@ def _is_cut_short(data: bytes) -> bool:
             at += 5 + _VALUES_AN_ENTRY[values[at]] * max(size, 0)
     except IndexError:
         return True
-    except (KeyError, ValueError):  # some other fault, which praatio names or gets past
+    except KeyError, ValueError:  # some other fault, which praatio names or gets past
         return False
     return at > len(values)
 

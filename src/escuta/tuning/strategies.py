@@ -10,7 +10,7 @@ import numpy as np
 from escuta.options import TuningOptions
 from escuta.tuning.space import Gene, Genome, Space
 
-Strategy = Generator[list[Genome], list[float], None]
+Strategy = Generator[list[Genome], list[float]]
 
 _RANDOM_BATCH, _MODEL_BATCH = 8, 4
 _RANDOM_STARTS = 16
