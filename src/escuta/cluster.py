@@ -19,6 +19,9 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
+lazy from distributed import KilledWorker
+lazy from distributed.client import ClosedClientError
+
 from escuta import __version__
 from escuta.errors import EscutaError, log
 from escuta.parallel import CALLS_A_THREAD, Workers, abandoned_when, one_blas_thread
@@ -117,8 +120,6 @@ class _Cluster(Workers):
 
     @contextmanager
     def _talking(self) -> Iterator[None]:
-        from distributed.client import ClosedClientError
-
         try:
             yield
         except (OSError, CancelledError, ClosedClientError) as error:
@@ -203,8 +204,6 @@ class _Cluster(Workers):
 
     def _answer(self, call: _Call) -> bytes | None:
         """None if there is none yet. A call that has to be made again loses its future."""
-        from distributed import KilledWorker
-
         with self._talking(), suppress(TimeoutError):
             with suppress(KilledWorker):
                 call.future.exception(_POLL_SECONDS)

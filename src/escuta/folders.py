@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+lazy from filelock import FileLock, Timeout
+
 from escuta.errors import EscutaError
 from escuta.files import PathLike, cannot_write
 
@@ -26,8 +28,6 @@ def hidden(path: Path, suffix: str) -> Path:
 @contextmanager
 def locked(lock: Path, output: PathLike) -> Iterator[None]:
     """Keep other runs from `output`. The system lets go of the lock if we are killed."""
-    from filelock import FileLock, Timeout  # slow to import
-
     held = FileLock(lock, thread_local=False)
     try:
         lock.parent.mkdir(parents=True, exist_ok=True)

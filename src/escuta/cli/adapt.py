@@ -7,6 +7,8 @@ from typer import Argument, Option
 
 from escuta.cli import flags
 from escuta.cli.console import as_json, deliver, finish, progress_bars, protect_inputs
+lazy from escuta import training
+lazy from escuta.model import Model, check_destination
 
 
 def adapt(
@@ -20,9 +22,6 @@ def adapt(
     json: flags.Json = False,
 ) -> None:
     """Adapt a model to a new speaker or microphone."""
-    from escuta import training
-    from escuta.model import Model, check_destination
-
     check_destination(output)
     protect_inputs([output], [model])
     original = Model.load(model)

@@ -1,7 +1,9 @@
 """`escuta align`."""
 
+import os
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -9,9 +11,15 @@ from escuta.cli import flags
 from escuta.cli.console import as_json, deliver, finish, progress_bars, protect_inputs
 from escuta.cli.opening import name_language
 from escuta.errors import EscutaError, log, some
-
-if TYPE_CHECKING:
-    from escuta.corpus import Corpus
+lazy from escuta import customising, training
+lazy from escuta.aligning import ForcedAligner
+lazy from escuta.annotating import annotations, doubt, worst_first
+lazy from escuta.batches import ledger_for
+lazy from escuta.corpus import Corpus, read_corpus
+lazy from escuta.corpus.folders import is_audio, transcribed
+lazy from escuta.model import Model, check_destination
+lazy from escuta.reports.alignment import alignment_report
+lazy from escuta.transcript.tiers import SUFFIXES
 
 _FLAGS_SHOWN = 5  # for each file
 _FILES_SHOWN = 10
@@ -48,15 +56,6 @@ def align(
     json: flags.Json = False,
 ) -> None:
     """Find when each word and phone of a transcript is spoken. What is done is skipped."""
-    from dataclasses import replace
-
-    from escuta import customising
-    from escuta.aligning import ForcedAligner
-    from escuta.annotating import annotations, doubt, worst_first
-    from escuta.batches import ledger_for
-    from escuta.model import Model, check_destination
-    from escuta.transcript.tiers import SUFFIXES
-
     if save_model and not train:
         raise EscutaError("--save-model needs --train")
     if save_model:
@@ -81,8 +80,6 @@ def align(
         progress_bars(name_stages=train) as progress,
     ):
         if train:
-            from escuta import training
-
             copy = replace(corpus, failures=[])  # what training leaves out is still aligned
             reading: dict[str, Any] = {"encoding": encoding, "channel": channel, "jobs": jobs}
             reading |= {"output": save_model, "cluster": cluster}
@@ -105,8 +102,6 @@ def align(
     if not doubts:
         raise EscutaError("no audio could be read")
     if shown:
-        from escuta.reports.alignment import alignment_report
-
         deliver(alignment_report(*shown[1:], channel), report)
     if aligner.guessed:
         listed = some(
@@ -127,11 +122,6 @@ def align(
 
 def _read(inputs: list[Path], speaker_from: Any, encoding: str) -> tuple[Corpus, bool]:
     """The corpus, and whether it was given as one recording."""
-    import os
-
-    from escuta.corpus import read_corpus
-    from escuta.corpus.folders import is_audio, transcribed
-
     if len(inputs) != 2 or inputs[0].is_dir() or is_audio(inputs[1]) or not is_audio(inputs[0]):
         corpus = read_corpus(inputs, speaker_from=speaker_from, encoding=encoding)
         return corpus, len(inputs) == 1 and is_audio(inputs[0])

@@ -1,7 +1,7 @@
 """`escuta check`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -11,9 +11,12 @@ from escuta.cli.align import describe_fit
 from escuta.cli.console import as_json, deliver, progress_bars
 from escuta.cli.opening import name_language
 from escuta.errors import some
-
-if TYPE_CHECKING:
-    from escuta.checking import Findings
+lazy from escuta import checking, customising
+lazy from escuta.checking import Findings
+lazy from escuta.corpus import read_corpus
+lazy from escuta.lexicon import read_lexicon
+lazy from escuta.model import Model
+lazy from escuta.text import language_tag
 
 
 def check(
@@ -30,12 +33,6 @@ def check(
     json: flags.Json = False,
 ) -> None:
     """List every problem of a corpus. The exit status is 1 if there is any."""
-    from escuta import checking, customising
-    from escuta.corpus import read_corpus
-    from escuta.lexicon import read_lexicon
-    from escuta.model import Model
-    from escuta.text import language_tag
-
     data = read_corpus(corpus, "train", speaker_from=speaker_from, encoding=encoding)
     if chosen := Model.load(model) if model else None:
         name_language(chosen)

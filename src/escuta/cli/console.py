@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import typer
+lazy from rich import progress
+lazy from rich.console import Console
 
 from escuta.errors import EscutaError, log
 from escuta.files import write_text
@@ -41,9 +43,6 @@ def progress_bars(*, name_stages: bool = False) -> Iterator[Progress]:
 
         yield announce
         return
-
-    from rich import progress
-    from rich.console import Console
 
     columns = (*progress.Progress.get_default_columns()[:3], progress.TimeElapsedColumn())
     console = Console(stderr=True)

@@ -2,16 +2,17 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from escuta.cli import flags
 from escuta.cli.console import deliver, finish, protect_inputs
 from escuta.errors import EscutaError, log
-
-if TYPE_CHECKING:
-    from escuta.lexicon import Guesser, Lexicon
+lazy from escuta import text
+lazy from escuta.lexicon import Guesser, JointSequence, Lexicon, read_lexicon
+lazy from escuta.model import Model
+lazy from escuta.text import base_language, language_tag
 
 
 def g2p(
@@ -27,9 +28,6 @@ def g2p(
     encoding: flags.Encoding = "utf-8",
 ) -> None:
     """Print pronunciations; or learn them with `escuta g2p train LEXICON -o FILE`."""
-    from escuta import text
-    from escuta.lexicon import JointSequence, read_lexicon
-
     if words and words[0] == "train" and not (language or model):
         if len(words) != 2 or output is None:
             raise EscutaError("usage: escuta g2p train LEXICON -o FILE")
@@ -67,10 +65,6 @@ def _standard_input(encoding: str) -> str:
 
 
 def _source(language: str | None, path: Path | None) -> tuple[Lexicon, Guesser | None, str]:
-    from escuta.lexicon import Guesser, JointSequence, Lexicon
-    from escuta.model import Model
-    from escuta.text import base_language, language_tag
-
     tag = language_tag(language)
     if path and path.is_file():
         return Lexicon(), Guesser("joint-sequence", JointSequence.load(path)), tag

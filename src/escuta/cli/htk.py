@@ -7,6 +7,13 @@ from typer import Argument, Option, Typer
 
 from escuta.cli import flags
 from escuta.cli.console import as_json, deliver, finish, protect_inputs
+from escuta.errors import EscutaError
+lazy from escuta import interop
+lazy from escuta.corpus import read_corpus
+lazy from escuta.interop import feature_files
+lazy from escuta.interop.exporting import JCONF
+lazy from escuta.model import Model, check_destination
+lazy from escuta.text import NO_LANGUAGE
 
 importing = Typer(no_args_is_help=True, help="Make a model from another toolkit's.")
 exporting = Typer(no_args_is_help=True, help="Write a model or features for another toolkit.")
@@ -38,10 +45,6 @@ def import_htk(
     json: flags.Json = False,
 ) -> None:
     """Import HTK's text model files, to run on audio."""
-    from escuta import interop
-    from escuta.model import check_destination
-    from escuta.text import NO_LANGUAGE
-
     check_destination(output)
     named = [folder, lexicon, lm, hmm_list, trees, config, *(hmmdefs or ())]
     protect_inputs([output, *output.glob("*")], named)
@@ -77,10 +80,8 @@ def export_htk(
     model: Annotated[Path, Argument(help="A mono, triphone or imported model.")], output: Folder
 ) -> None:
     """Write a model that HTK and Julius load."""
-    from escuta.interop import exporting
-
-    exporting.export_htk(model, output)
-    deliver(f"{output}: try `julius -C {output / exporting.JCONF}`\n")
+    interop.export_htk(model, output)
+    deliver(f"{output}: try `julius -C {output / JCONF}`\n")
 
 
 @exporting.command("features")
@@ -94,11 +95,6 @@ def export_features(
     jobs: flags.Jobs = None,
 ) -> None:
     """Write a model's features as HTK's .mfc files, and print their names."""
-    from escuta.corpus import read_corpus
-    from escuta.errors import EscutaError
-    from escuta.interop import feature_files
-    from escuta.model import Model
-
     corpus = read_corpus(audio, "transcribe", speaker_from=speaker_from, encoding=encoding)
     targets = feature_files.feature_paths(output, corpus)
     protect_inputs(targets.values(), corpus.files)

@@ -1,14 +1,15 @@
 """`escuta julius`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import asyncio
 
 from typer import Context
 
 from escuta.cli.console import finish
 from escuta.cli.serve import require_server
-
-if TYPE_CHECKING:
-    from escuta.recognizer import Recognizer
+lazy from escuta.interop import run_julius
+lazy from escuta.recognizer import Recognizer
+lazy from escuta.server import ModuleSetup, Service, run_module
 
 # Julius's flags have one dash, and -h names its acoustic model.
 CONTEXT = {
@@ -24,15 +25,9 @@ def julius(context: Context) -> None:
     It reads HTK's text models and ARPA files or grammars, and prints Julius's result lines.
     Options that are not supported are named on standard error.
     """
-    from escuta.interop import run_julius
-
     finish(run_julius(context.args, lambda text: print(text, end="", flush=True), _serve))
 
 
 def _serve(recognizer: Recognizer, setup: dict[str, Any]) -> None:
     require_server()
-    import asyncio
-
-    from escuta.server import ModuleSetup, Service, run_module
-
     asyncio.run(run_module(Service(recognizer), ModuleSetup(**setup)))

@@ -4,7 +4,7 @@ import shutil
 import signal
 import sys
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -13,9 +13,7 @@ from escuta.cli.console import as_json, deliver
 from escuta.cli.opening import open_recognizer, recognizer_flags
 from escuta.errors import log
 from escuta.options import PAUSE_SECONDS, DecoderOptions
-
-if TYPE_CHECKING:
-    from escuta.live import Update
+lazy from escuta.live import Update, sources
 
 Pause = Annotated[float, Option(help="Seconds of silence that end an utterance.")]
 Device = Annotated[str | None, Option(help="The microphone's number, or part of its name.")]
@@ -40,8 +38,6 @@ def listen(
     **settings: Any,
 ) -> None:
     """Recognise the microphone, or 16-bit mono audio on standard input, as it comes."""
-    from escuta.live import sources
-
     if list_devices:
         deliver(sources.devices())
         return

@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -11,9 +11,10 @@ from escuta.cli import flags
 from escuta.cli.console import as_json, deliver, protect_inputs
 from escuta.errors import EscutaError
 from escuta.files import read_lines, read_text
-
-if TYPE_CHECKING:
-    from escuta.lm import NgramModel
+lazy from escuta import lm
+lazy from escuta.lexicon.entries import without_variant
+lazy from escuta.lm import NgramModel
+lazy from escuta.text import NOISE_MARK, language_tag, words
 
 app = typer.Typer(help="Estimate, measure and edit n-gram language models.", no_args_is_help=True)
 
@@ -47,9 +48,6 @@ def train(
     json: flags.Json = False,
 ) -> None:
     """Estimate a model from text."""
-    from escuta import lm
-    from escuta.lexicon.entries import without_variant
-
     protect_inputs([output], [*text, vocabulary])
     lines = read_lines(vocabulary, encoding) if vocabulary else ()
     model = lm.train(
@@ -74,8 +72,6 @@ def perplexity(
     json: flags.Json = False,
 ) -> None:
     """Measure perplexity, leaving unknown words out."""
-    from escuta import lm
-
     model = lm.read_lm(arpa, encoding)
     result = lm.perplexity(model, lm.read_texts(text, encoding), language or "und")
     summary = (
@@ -90,9 +86,6 @@ def score(
     arpa: Model, text: Texts, language: flags.Language = None, encoding: flags.Encoding = "utf-8"
 ) -> None:
     """Print each line's log10 probability, its number of unknown words, and its words."""
-    from escuta import lm
-    from escuta.text import NOISE_MARK, language_tag, words
-
     model, tag = lm.read_lm(arpa, encoding), language_tag(language)
     for line in "".join(lm.read_texts(text, encoding)).split("\n"):
         if spoken := [word for word in words(line, model.ids, tag) if word != NOISE_MARK]:
@@ -113,9 +106,6 @@ def mix(
     json: flags.Json = False,
 ) -> None:
     """Interpolate models into one."""
-    from escuta import lm
-    from escuta.text import language_tag
-
     if (held_out is None) == (weights is None):
         raise EscutaError("give either --held-out or --weights")
     protect_inputs([output], [*models, held_out])
@@ -136,8 +126,6 @@ def prune(
     json: flags.Json = False,
 ) -> None:
     """Drop the n-grams that matter least."""
-    from escuta import lm
-
     protect_inputs([output], [arpa])
     _save(lm.prune(lm.read_lm(arpa, encoding), size), output, json)
 
@@ -145,15 +133,11 @@ def prune(
 @app.command()
 def convert(arpa: Model, output: Output, encoding: flags.Encoding = "utf-8") -> None:
     """Turn ARPA into the binary form, which loads at once, or back."""
-    from escuta import lm
-
     protect_inputs([output], [arpa])
     _save(lm.read_lm(arpa, encoding), output, json=False)
 
 
 def _save(model: NgramModel, output: Path, json: bool, **more: list[float]) -> None:
-    from escuta import lm
-
     lm.write_lm(model, output)
     sizes = ", ".join(f"{count} {n}-grams" for n, count in enumerate(model.counts, 1))
     notes = "".join(f"; {name} {values}" for name, values in more.items())

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -12,10 +12,8 @@ from escuta.cli.console import deliver, protect_inputs
 from escuta.errors import log
 from escuta.files import read_lines
 from escuta.options import DecoderOptions
-
-if TYPE_CHECKING:
-    from escuta.model import Model
-    from escuta.recognizer import Recognizer
+lazy from escuta.model import Model
+lazy from escuta.recognizer import Recognizer
 
 _ENTRIES = "a file with one on each line, or else the entry itself; may be repeated"
 
@@ -48,8 +46,6 @@ def input_files(settings: dict[str, Any]) -> list[Path | None]:
 
 
 def open_recognizer(settings: dict[str, Any], encoding: str, **more: Any) -> Recognizer:
-    from escuta.recognizer import Recognizer
-
     names = ["model", "language", "lm", "lm_text", "lexicon", "grammar", "preset", "config"]
     names += [field.name for field in dataclasses.fields(DecoderOptions)]
     protect_inputs([settings["guesses"]], input_files(settings))

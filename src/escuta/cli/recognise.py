@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -14,10 +14,11 @@ from escuta.cli.opening import input_files, open_recognizer, recognizer_flags
 from escuta.cli.score import describe
 from escuta.errors import EscutaError, log
 from escuta.options import DecoderOptions
-
-if TYPE_CHECKING:
-    from escuta.corpus import Corpus
-    from escuta.recognizer import Recognised
+lazy from escuta.batches import ledger_for
+lazy from escuta.corpus import Corpus, read_corpus
+lazy from escuta.recognizer import Recognised
+lazy from escuta.reports.evaluation import evaluation_report
+lazy from escuta.transcript import formats
 
 Format = Literal["text", "json", "srt", "vtt", "ctm", "mlf", "slf"]
 _ONE_A_FILE = ("srt", "vtt", "slf")
@@ -41,9 +42,6 @@ def transcribe(
     **settings: Any,
 ) -> None:
     """Recognise speech. With -o, what an earlier run has done is skipped."""
-    from escuta.batches import ledger_for
-    from escuta.corpus import read_corpus
-
     suffix = output.suffix[1:].lower() if output else ""
     form = (
         "json"
@@ -114,8 +112,6 @@ def evaluate(
     if hypotheses:
         deliver(_lines(result.results), hypotheses)
     if report:
-        from escuta.reports.evaluation import evaluation_report
-
         deliver(evaluation_report(result), report)
     speed = f"RTF {result.rtf:.4f} over {result.audio_seconds:.0f} s; loading took {loading} s"
     figures = result.to_dict() | {"loading_seconds": loading}
@@ -134,8 +130,6 @@ def _targets(corpus: Corpus, folder: Path, form: str) -> dict[str, Path]:
 
 
 def _single(result: Recognised, form: str) -> Iterable[str]:
-    from escuta.transcript import formats
-
     name, transcript = result.utterance.id, result.transcript
     if form == "ctm":
         return formats.ctm(name, transcript.words)
@@ -153,8 +147,6 @@ def _single(result: Recognised, form: str) -> Iterable[str]:
 
 
 def _together(results: list[Recognised], form: str, corpus: Corpus) -> Iterable[str]:
-    from escuta.transcript import formats
-
     if form == "mlf":
         return formats.mlf((r.utterance.id, r.transcript) for r in results)
     if form == "json":

@@ -2,16 +2,17 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from escuta.cli import flags
 from escuta.cli.console import as_json, deliver
 from escuta.errors import EscutaError, log, some
-
-if TYPE_CHECKING:
-    from escuta.scoring import Score
+lazy from escuta import scoring
+lazy from escuta.scoring import Score
+lazy from escuta.text import language_tag
+lazy from escuta.text.timit import TIMIT_PHONES
 
 
 def score(
@@ -27,10 +28,6 @@ def score(
     json: flags.Json = False,
 ) -> None:
     """Count word errors. An id up to its first - or _ names the speaker."""
-    from escuta import scoring
-    from escuta.text import language_tag
-    from escuta.text.timit import TIMIT_PHONES
-
     tag = TIMIT_PHONES if timit else language_tag(language)
     said, heard = (scoring.read_transcripts(path, encoding) for path in (reference, hypothesis))
     if not said:

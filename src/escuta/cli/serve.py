@@ -11,6 +11,7 @@ from escuta.cli.listen import Device, Pause
 from escuta.cli.opening import open_recognizer, recognizer_flags
 from escuta.errors import EscutaError
 from escuta.options import PAUSE_SECONDS, DecoderOptions, ServerLimits
+lazy from escuta.server import Access, ModuleSetup, Service, run
 
 
 def require_server() -> None:
@@ -52,8 +53,6 @@ def serve(
 ) -> None:
     """Serve recognition by the protocols of OpenAI, Vosk and Julius, and a page to try it."""
     require_server()
-    from escuta.server import Access, ModuleSetup, Service, run
-
     token = os.environ.get("ESCUTA_TOKEN", "")
     access = Access(host, token, tuple(allow_host or ()), tuple(allow_origin or ()))
     limits = ServerLimits().updated(flags.given(settings, ServerLimits))

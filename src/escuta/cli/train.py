@@ -10,6 +10,10 @@ from escuta.cli import flags
 from escuta.cli.console import as_json, deliver, finish, progress_bars
 from escuta.errors import log
 from escuta.options import MEMORY_MB, FeatureOptions, TrainingOptions
+lazy from escuta import training
+lazy from escuta.cli.heap import keep_freed_memory
+lazy from escuta.corpus import read_corpus
+lazy from escuta.model import GUESSED, check_destination
 
 
 @flags.flags_for(TrainingOptions, FeatureOptions)
@@ -43,11 +47,6 @@ def train(
     **settings: Any,
 ) -> None:
     """Train a recogniser on transcribed speech. An interrupted run resumes."""
-    from escuta import training
-    from escuta.cli.heap import keep_freed_memory
-    from escuta.corpus import read_corpus
-    from escuta.model import GUESSED, check_destination
-
     keep_freed_memory()
     check_destination(output)
     data = read_corpus(corpus, "train", speaker_from=speaker_from, encoding=encoding, phones=phones)

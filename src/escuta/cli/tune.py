@@ -1,7 +1,7 @@
 """`escuta tune`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -10,9 +10,10 @@ from escuta.cli.console import as_json, deliver, finish, progress_bars
 from escuta.cli.opening import open_recognizer, recognizer_flags
 from escuta.errors import EscutaError
 from escuta.options import DecoderOptions, TuningOptions
-
-if TYPE_CHECKING:
-    from escuta.tuning import Tuning
+lazy from escuta import tuning
+lazy from escuta.model import store_settings
+lazy from escuta.reports.tuning import tuning_report
+lazy from escuta.tuning import Tuning
 
 
 @flags.flags_for(TuningOptions, recognizer_flags, DecoderOptions)
@@ -44,10 +45,6 @@ def tune(
     **settings: Any,
 ) -> None:
     """Find the decoder's settings. Decoder options given here are the starting settings."""
-    from escuta import tuning
-    from escuta.model import store_settings
-    from escuta.reports.tuning import tuning_report
-
     search = flags.given(settings, TuningOptions)
     model, rest = settings["model"], flags.given(settings).keys() - search.keys()
     if (engine == "julius") != (jconf is not None):

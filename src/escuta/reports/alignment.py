@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+lazy from matplotlib.image import imsave
 
 from escuta.audio import read_audio
 from escuta.reports.pages import render
@@ -47,8 +48,6 @@ def alignment_report(path: Path, annotation: Annotation, channel: int | None) ->
 
 def _spectrogram(samples: np.ndarray) -> list[str]:
     """Broad band, a pixel every 2.5 ms."""
-    from matplotlib.image import imsave
-
     padded = np.pad(samples - 0.97 * np.r_[samples[:1], samples[:-1]], _WINDOW // 2)
     frames = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)[::_STEP]
     power = np.abs(np.fft.rfft(frames * np.hanning(_WINDOW).astype(np.float32), 2 * _WINDOW))

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from escuta.reports.pages import render
 from escuta.tuning import Tuning
@@ -38,8 +39,6 @@ def tuning_report(result: Tuning) -> str:
 
 
 def _picture(draw: Callable[[Any], None]) -> str:
-    from matplotlib.figure import Figure
-
     figure, out = Figure(figsize=(5.6, 3.9), layout="constrained"), io.BytesIO()
     draw(axes := figure.add_subplot())
     axes.grid(alpha=0.25)

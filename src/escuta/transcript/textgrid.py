@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+lazy from praatio import textgrid
+lazy from praatio.utilities.errors import PraatioException
+
 from escuta.errors import EscutaError
 
 # Praat reads only strings and free-standing numbers; the labels between them are comments.
@@ -21,9 +24,6 @@ class Tier(NamedTuple):
 
 def read_tiers(path: Path) -> list[Tier]:
     """The tiers of a TextGrid in any of Praat's text forms, without their empty intervals."""
-    from praatio import textgrid
-    from praatio.utilities.errors import PraatioException
-
     try:
         if _is_cut_short(path.read_bytes()):
             raise EscutaError(f"{path}: this TextGrid is truncated: it lists less than it declares")

@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+lazy import optuna
 
 from escuta.options import TuningOptions
 from escuta.tuning.space import Gene, Genome, Space
@@ -60,8 +61,6 @@ def _mutate(parent: Genome, space: Space, rng: np.random.Generator) -> Genome:
 
 def parzen(space: Space, options: TuningOptions, start: Genome | None) -> Strategy:
     """Optuna's tree-structured Parzen estimator, which first tries the starting settings."""
-    import optuna
-
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         sampler = optuna.samplers.TPESampler(
