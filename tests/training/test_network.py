@@ -29,7 +29,7 @@ def test_gradients_are_those_of_the_cross_entropy():
         outputs = activations(layers, inputs)[-1]
         return -special.log_softmax(outputs, axis=1)[np.arange(9), states].sum()
 
-    for layer, found in zip(layers, gradients(layers, inputs, states), strict=True):
+    for layer, found in zip(layers[::-1], [*gradients(layers, inputs, states)], strict=True):
         for array, gradient in zip(layer, found, strict=True):
             expected = optimize.approx_fprime(array.flatten(), loss, 1e-7, array)
             assert_allclose(gradient.ravel(), expected, atol=1e-3)
@@ -55,9 +55,9 @@ def test_the_optimiser_follows_its_formulas():
     for step in range(1, 5):
         parts = [draw() for _ in range(3)]
         of_weights, of_bias = map(sum, zip(*parts, strict=True))
-        velocity, speed = 0.85 * velocity + of_weights, 0.85 * speed + 0.15 * of_bias
+        velocity, speed = 0.9 * velocity + of_weights, 0.9 * speed + 0.1 * of_bias
         squares = 0.99 * squares + 0.01 * of_bias**2
-        direction = orthogonalised(of_weights + 0.85 * velocity)
+        direction = orthogonalised(of_weights + 0.9 * velocity)
         weights = weights - rate * (decay * weights + 0.2 * 3 * direction)
         bias = bias - rate * speed / np.sqrt(squares / (1 - 0.99**step))
         for found, expected in zip(optimiser.step(rate, parts), (weights, bias), strict=True):

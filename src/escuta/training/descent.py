@@ -59,38 +59,41 @@ def descend(
     report: Callable[[int, int], None],
 ) -> Network:
     optimisers = [Optimiser(layer, schedule.decay) for layer in network.layers]
-    rng = np.random.default_rng(0)
-    noise = rng.standard_normal((_NOISE_ROWS, len(network.layers[0].weights)), np.float32)
+    layers: Sequence[Layer] = network.layers
+    rng, count = np.random.default_rng(0), len(layers)
+    noise = rng.standard_normal((_NOISE_ROWS, len(layers[0].weights)), np.float32)
     noise *= schedule.noise
 
-    def of_chunk(layers: Sequence[Layer], batch: Batch, chunk: int, row: int) -> list[Layer]:
-        inputs = network.inputs(batch.features, batch.frames[chunk::_CHUNKS])
-        inputs += noise[row : row + len(inputs)]
-        return gradients(layers, inputs, batch.states[chunk::_CHUNKS])
+    def of_chunk(
+        layers: Sequence[Layer], batch: Batch, chunk: int, row: int, found: list[Future]
+    ) -> None:
+        try:
+            inputs = network.inputs(batch.features, batch.frames[chunk::_CHUNKS])
+            inputs += noise[row : row + len(inputs)]
+            own = gradients(layers, inputs, batch.states[chunk::_CHUNKS])
+            for promise, gradient in zip(reversed(found), own, strict=True):
+                promise.set_result(gradient)
+        except BaseException as error:
+            for promise in (promise for promise in found if not promise.done()):
+                promise.set_exception(error)
 
-    def update(step: int, layer: int, found: list[Future[list[Layer]]]) -> Layer:
-        parts = [chunk.result()[layer] for chunk in found]
-        return optimisers[layer].step(schedule.rate_at(step), parts)
+    def update(step: int, layer: int, parts: list[Future]) -> Layer:
+        return optimisers[layer].step(schedule.rate_at(step), [part.result() for part in parts])
 
-    def updated(step: int, found: list[Future[list[Layer]]]) -> _Awaited:
-        # The last layer takes longest; the others go in the order in which a chunk needs them.
-        order = (len(optimisers) - 1, *range(len(optimisers) - 1))
-        last, *others = (pool.submit(update, step, layer, found) for layer in order)
-        return _Awaited([*others, last])
-
-    layers: Sequence[Layer] = network.layers
-    found: list[Future[list[Layer]]] = []
-    # A task waits only for earlier ones. Each batch's first chunk makes do with layers that are
-    # one step old, so that a core has work while the others finish that step.
+    # No core waits for a whole step: the last layer is updated while a chunk is still on its way
+    # back, and the others in the order in which the next chunk will need them. Reading layers that
+    # are a step old would fill the last gaps, but costs accuracy.
+    order = [count - 1, *range(count - 1)]
     with ThreadPoolExecutor(worker_count(jobs)) as pool:
+        # A step is queued while the last still runs. A task waits only for earlier ones.
         for step, batch in zip(range(schedule.steps), batches, strict=False):
-            rows = rng.integers(_NOISE_ROWS - BATCH, size=_CHUNKS)
-            early = pool.submit(of_chunk, layers, batch, 0, rows[0])
-            _ = layers[-1]  # keeps the queue short, and raises any error
-            layers = updated(step - 1, found) if found else layers
-            rest = (pool.submit(of_chunk, layers, batch, k, rows[k]) for k in range(1, _CHUNKS))
-            found = [early, *rest]
+            found = [[Future[Layer]() for _ in range(count)] for _ in range(_CHUNKS)]
+            for chunk, row in enumerate(rng.integers(_NOISE_ROWS - BATCH, size=_CHUNKS)):
+                pool.submit(of_chunk, layers, batch, chunk, row, found[chunk])
+            updates = {k: pool.submit(update, step, k, [own[k] for own in found]) for k in order}
+            _ = layers[order[-1]]  # waits for the last step, or raises its error
+            layers = _Awaited([updates[k] for k in range(count)])
             report(step, schedule.steps)
-        trained = tuple(updated(schedule.steps - 1, found))
+        trained = tuple(layers)
     report(schedule.steps, schedule.steps)
     return replace(network, layers=trained)

@@ -1,7 +1,7 @@
 """Back-propagation. What lies between the matrix products is fused into kernels, since threads
 lose time whenever they meet at Python's lock."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,20 +11,19 @@ from escuta.jit import f32, summing_kernel, tight_kernel
 _LEAST_LOG = -30.0  # subnormal numbers would be slow
 
 
-def gradients(layers: Sequence[Layer], inputs: np.ndarray, states: np.ndarray) -> list[Layer]:
-    """Of the cross-entropy, summed over the rows."""
+def gradients(layers: Sequence[Layer], inputs: np.ndarray, states: np.ndarray) -> Iterator[Layer]:
+    """Of the cross-entropy, summed over the rows, from the last layer to the first."""
     *values, error = activations(layers, inputs)
     _lower(error, error.max(axis=1))
     _normalise(np.exp(error, out=error))
     error[np.arange(len(states)), states] -= 1
-    found, output = [], error
+    output = error
     for k in reversed(range(len(layers))):
         bias = np.empty_like(layers[k].bias)
         _pass_back(error, output, is_rectified(k, len(layers)), bias)
-        found.append(Layer(values[k].T @ error, bias))
+        yield Layer(values[k].T @ error, bias)
         if k:
             error, output = error @ layers[k].weights.T, values[k]
-    return found[::-1]
 
 
 @tight_kernel

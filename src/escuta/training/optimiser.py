@@ -9,7 +9,7 @@ import numpy as np
 from escuta.acoustic.network import Layer
 from escuta.jit import f32, tight_kernel
 
-_MOMENTUM, _SQUARES_MOMENTUM = 0.85, 0.99
+_MOMENTUM, _SQUARES_MOMENTUM = 0.9, 0.99
 
 
 class Optimiser:
