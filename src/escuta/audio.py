@@ -143,7 +143,7 @@ def _ffmpeg_blocks(stream: IO[bytes], start: float, end: float) -> Iterator[tupl
             if not container.streams.audio:
                 raise EscutaError("there is no sound track")
             track, position = container.streams.audio[0], 0
-            converter = av.AudioResampler("fltp", rate=track.rate, frame_size=1 << 19)
+            converter = av.AudioResampler("fltp", rate=track.cctx.rate, frame_size=1 << 19)
             for frame in (
                 out
                 for raw in _then_none(container.decode(track))

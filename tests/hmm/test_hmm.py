@@ -2,7 +2,6 @@ import itertools
 
 import numpy as np
 import pytest
-from hmmlearn import hmm as hmmlearn
 from numpy.testing import assert_allclose
 
 from escuta import EscutaError
@@ -68,6 +67,7 @@ def test_equals_enumeration_of_all_paths(kind, zeros, scale):
 
 
 def peer_of(model, kind):
+    hmmlearn = pytest.importorskip("hmmlearn.hmm")
     shared = {"n_components": 3, "n_iter": 1, "init_params": ""}
     emissions = model.emissions
     if kind == "discrete":
