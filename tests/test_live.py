@@ -3,6 +3,7 @@ import json
 import signal
 import sys
 import types
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -59,10 +60,7 @@ def test_chunks_make_no_difference(recognizer, rate):
     )
     assert [update.text for update in finals(whole)] == SAID
     cuts = [0, 0, 1, *sorted(rng.integers(1, len(data), 400)), len(data)]
-    assert (
-        heard(recognizer, map(data.__getitem__, map(slice, cuts[:-1], cuts[1:], strict=True)), rate)
-        == whole
-    )
+    assert heard(recognizer, (data[a:b] for a, b in pairwise(cuts)), rate) == whole
     assert heard(recognizer, np.array_split(samples, 7), rate) == whole
 
 

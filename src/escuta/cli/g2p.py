@@ -12,7 +12,6 @@ from escuta.errors import EscutaError, log
 lazy from escuta import text
 lazy from escuta.lexicon import Guesser, JointSequence, Lexicon, read_lexicon
 lazy from escuta.model import Model
-lazy from escuta.text import base_language, language_tag
 
 
 def g2p(
@@ -65,15 +64,15 @@ def _standard_input(encoding: str) -> str:
 
 
 def _source(language: str | None, path: Path | None) -> tuple[Lexicon, Guesser | None, str]:
-    tag = language_tag(language)
+    tag = text.language_tag(language)
     if path and path.is_file():
         return Lexicon(), Guesser("joint-sequence", JointSequence.load(path)), tag
-    if path or base_language(tag) == "en":
+    if path or text.base_language(tag) == "en":
         (model := Model.load(path)).require_language(language)
         return model.lexicon, model.guesser, model.language
     if language is None:
         raise EscutaError("name a --language or a --model")
-    if base_language(tag) == "pt":
+    if text.base_language(tag) == "pt":
         return Lexicon(), Guesser("pt-BR rules"), tag
     log.info(f"There is no G2P for {tag}, so letters stand for phones.")
     return Lexicon(), Guesser("letters"), tag
